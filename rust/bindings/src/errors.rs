@@ -1,0 +1,14 @@
+//! The one place where Rust's errors become Python's.
+
+use genotypes::Error;
+use pyo3::PyErr;
+use pyo3::exceptions::PyKeyboardInterrupt;
+
+pyo3::import_exception!(openadmix.errors, InputError);
+
+pub fn to_python(error: Error) -> PyErr {
+    match error {
+        Error::Cancelled => PyKeyboardInterrupt::new_err(()),
+        other => InputError::new_err(other.to_string()),
+    }
+}

@@ -1,0 +1,160 @@
+//! The sweep, and the quadratic models that it leaves.
+
+use admixture::{Domain, Fixed, Method, Sweep, moves, triangle};
+use ndarray::Ix2;
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+
+use crate::arrays::{optional, require, values};
+use crate::packed::{Packed, Returned};
+use crate::workers::Workers;
+
+type Rows<'py> = Returned<'py, f32, Ix2>;
+
+#[derive(IntoPyObject)]
+pub struct Outcome<'py> {
+    p: Rows<'py>,
+    pressure: Rows<'py>,
+    p_gain: f64,
+    loglik: f64,
+    q_gradient: Rows<'py>,
+    q_hessian: Rows<'py>,
+}
+
+#[pyfunction]
+#[pyo3(signature = (workers, packed, q, p, *, moves_q, moves_p, em=false, fixed_p=None, snp_weights=None, ploidy=None, thinning=1, phase=0, stored=None))]
+#[expect(clippy::too_many_arguments, reason = "keyword arguments in Python")]
+pub fn sweep<'py>(
+    workers: &Bound<'py, Workers>,
+    packed: &Packed,
+    q: PyReadonlyArray2<f32>,
+    p: PyReadonlyArray2<f32>,
+    moves_q: bool,
+    moves_p: bool,
+    em: bool,
+    fixed_p: Option<PyReadonlyArray1<bool>>,
+    snp_weights: Option<PyReadonlyArray1<u8>>,
+    ploidy: Option<PyReadonlyArray1<u8>>,
+    thinning: usize,
+    phase: usize,
+    mut stored: Option<PyReadwriteArray2<f32>>,
+) -> PyResult<Outcome<'py>> {
+    let (matrix, k) = (&packed.0, q.shape()[1]);
+    require(k > 0 && thinning > 0, "K and the thinning must be at least 1")?;
+    let fixed_p = optional(&fixed_p, "fixed_p", matrix.snps())?.map_or(Fixed::None, Fixed::Rows);
+    let sweep = Sweep {
+        matrix,
+        k,
+        q: values(&q, "q", &[matrix.samples(), k])?,
+        p: values(&p, "p", &[matrix.snps(), k])?,
+        method: if em { Method::Em } else { Method::Newton },
+        fixed_p: if moves_p { fixed_p } else { Fixed::All },
+        moves_q,
+        snp_weights: optional(&snp_weights, "snp_weights", matrix.snps())?,
+        ploidy: optional(&ploidy, "ploidy", matrix.samples())?,
+        thinning,
+        phase,
+    };
+    let stored = match &mut stored {
+        Some(stored) => {
+            values(stored, "stored", &[stored.shape()[0], triangle(k) + k])?;
+            stored.as_slice_mut()?
+        }
+        None => &mut [],
+    };
+    let (outcome, py) = (packed.run(workers, |context| sweep.run(context, stored))?, workers.py());
+    Ok(Outcome {
+        p: outcome.p.into_pyarray(py),
+        pressure: outcome.pressure.into_pyarray(py),
+        p_gain: outcome.p_gain,
+        loglik: outcome.loglik,
+        q_gradient: outcome.q_gradient.into_pyarray(py),
+        q_hessian: outcome.q_hessian.into_pyarray(py),
+    })
+}
+
+fn domain(simplex: bool) -> Domain {
+    if simplex { Domain::Simplex } else { Domain::Box }
+}
+
+#[pyfunction]
+#[pyo3(signature = (workers, rows, previous, factor, *, simplex))]
+pub fn extrapolate<'py>(
+    workers: &Bound<'py, Workers>,
+    rows: PyReadonlyArray2<f32>,
+    previous: PyReadonlyArray2<f32>,
+    factor: f32,
+    simplex: bool,
+) -> PyResult<Rows<'py>> {
+    let (shape, py) = (rows.shape(), workers.py());
+    require(shape[1] > 0, "K must be at least 1")?;
+    let (rows, previous) = (values(&rows, "rows", shape)?, values(&previous, "previous", shape)?);
+    let moved = workers
+        .get()
+        .run(py, |_| Ok(moves::extrapolate(domain(simplex), shape[1], rows, previous, factor)))?;
+    Ok(moved.into_pyarray(py))
+}
+
+#[pyfunction]
+pub fn rebase<'py>(
+    workers: &Bound<'py, Workers>,
+    p: PyReadonlyArray2<f32>,
+    pressure: PyReadonlyArray2<f32>,
+    basis: PyReadonlyArray2<f32>,
+) -> PyResult<Rows<'py>> {
+    let (shape, k, py) = (p.shape(), p.shape()[1], workers.py());
+    require(k > 0, "K must be at least 1")?;
+    let (p, pressure) = (values(&p, "p", shape)?, values(&pressure, "pressure", shape)?);
+    let basis = values(&basis, "basis", &[k, k])?;
+    Ok(workers.get().run(py, |_| Ok(moves::rebase(k, p, pressure, basis)))?.into_pyarray(py))
+}
+
+#[pyclass(frozen, module = "openadmix._core")]
+pub struct Models {
+    models: admixture::Models,
+    k: usize,
+    workers: Py<Workers>,
+}
+
+#[pymethods]
+impl Models {
+    #[new]
+    #[pyo3(signature = (workers, rows, gradients, hessians, *, simplex))]
+    fn new(
+        workers: Bound<Workers>,
+        rows: PyReadonlyArray2<f32>,
+        gradients: PyReadonlyArray2<f32>,
+        hessians: PyReadonlyArray2<f32>,
+        simplex: bool,
+    ) -> PyResult<Self> {
+        let (count, k) = rows.as_array().dim();
+        require(k > 0, "K must be at least 1")?;
+        let rows = values(&rows, "rows", &[count, k])?;
+        let gradients = values(&gradients, "gradients", &[count, k])?;
+        let hessians = values(&hessians, "hessians", &[count, triangle(k)])?;
+        let models =
+            workers.py().detach(|| admixture::Models::new(domain(simplex), k, rows, gradients, hessians));
+        Ok(Self { models, k, workers: workers.unbind() })
+    }
+
+    #[pyo3(signature = (shift=None))]
+    fn solve<'py>(
+        &self,
+        py: Python<'py>,
+        shift: Option<PyReadonlyArray2<f32>>,
+    ) -> PyResult<(Rows<'py>, f64)> {
+        let shift = shift.as_ref().map(|shift| values(shift, "shift", &[self.k, self.k])).transpose()?;
+        let (rows, gain) = self.workers.get().run(py, |context| self.models.solve(context, shift))?;
+        Ok((rows.into_pyarray(py), gain))
+    }
+
+    fn probe<'py>(
+        &self,
+        py: Python<'py>,
+        shift: PyReadonlyArray2<f32>,
+    ) -> PyResult<(Returned<'py, f64, Ix2>, f64)> {
+        let shift = values(&shift, "shift", &[self.k, self.k])?;
+        let (slopes, gain) = self.workers.get().run(py, |context| self.models.probe(context, shift))?;
+        Ok((slopes.into_pyarray(py), gain))
+    }
+}

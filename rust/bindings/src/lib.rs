@@ -1,0 +1,25 @@
+//! `openadmix._core`: the only crate that knows Python. Its stubs are in `python/openadmix/_core.pyi`.
+
+mod arrays;
+mod clustering;
+mod errors;
+mod fitting;
+mod packed;
+mod workers;
+
+#[pyo3::pymodule]
+mod _core {
+    #[pymodule_export]
+    #[expect(non_upper_case_globals)]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const BOUND: f32 = admixture::BOUND;
+    #[pymodule_export]
+    use crate::clustering::{feature_scores, kmeans};
+    #[pymodule_export]
+    use crate::fitting::{Models, extrapolate, rebase, sweep};
+    #[pymodule_export]
+    use crate::packed::{Packed, with_tabs};
+    #[pymodule_export]
+    use crate::workers::{Workers, simd_levels};
+}

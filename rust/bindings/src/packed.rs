@@ -1,0 +1,133 @@
+//! The packed matrix, and the passes that need no model.
+
+use std::path::PathBuf;
+
+use genotypes::product::Product;
+use genotypes::{Context, Fold, Matrix, Source, counts, table, transfer};
+use ndarray::{Array, Dimension, Ix1, Ix2, Ix3};
+use numpy::{Element, IntoPyArray, PyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::arrays::{indices, require, values};
+use crate::errors::to_python;
+use crate::workers::Workers;
+
+pub type Returned<'py, T, D = Ix1> = Bound<'py, PyArray<T, D>>;
+
+#[pyclass(frozen, module = "openadmix._core")]
+pub struct Packed(pub Matrix);
+
+impl Packed {
+    pub fn run<T: Send>(
+        &self,
+        workers: &Bound<Workers>,
+        pass: impl FnOnce(&Context) -> genotypes::Result<T> + Send,
+    ) -> PyResult<T> {
+        self.0.check_sources().map_err(to_python)?;
+        workers.get().run(workers.py(), pass)
+    }
+
+    fn array<'py, T: Element, D: Dimension>(
+        &self,
+        workers: &Bound<'py, Workers>,
+        pass: impl FnOnce(&Context) -> genotypes::Result<Array<T, D>> + Send,
+    ) -> PyResult<Returned<'py, T, D>> {
+        Ok(self.run(workers, pass)?.into_pyarray(workers.py()))
+    }
+}
+
+#[pymethods]
+impl Packed {
+    #[staticmethod]
+    fn open_bed(path: PathBuf, snps: usize, samples: usize, mapped: bool) -> PyResult<Self> {
+        Ok(Self(Source::open_bed(&path, snps, samples, mapped).map_err(to_python)?.into()))
+    }
+
+    #[staticmethod]
+    fn pack(py: Python, counts: PyReadonlyArray2<i8>) -> Self {
+        let counts = counts.as_array();
+        Self(py.detach(|| transfer::pack(counts)).into())
+    }
+
+    #[staticmethod]
+    fn stack(views: Vec<PyRef<Self>>) -> PyResult<Self> {
+        let views: Vec<Matrix> = views.iter().map(|view| view.0.clone()).collect();
+        let alike =
+            views.first().is_some_and(|first| views.iter().all(|view| view.samples() == first.samples()));
+        require(alike, "stacking takes one or more views with equally many samples")?;
+        Ok(Self(Matrix::stack(&views)))
+    }
+
+    #[getter]
+    fn snps(&self) -> usize {
+        self.0.snps()
+    }
+
+    #[getter]
+    fn samples(&self) -> usize {
+        self.0.samples()
+    }
+
+    fn select_snps(&self, snps: PyReadonlyArray1<i64>) -> PyResult<Self> {
+        Ok(Self(self.0.select_snps(&indices(&snps, self.snps())?)))
+    }
+
+    fn select_samples(&self, samples: PyReadonlyArray1<i64>) -> PyResult<Self> {
+        Ok(Self(self.0.select_samples(&indices(&samples, self.samples())?)))
+    }
+
+    fn masked(&self, index: u32, count: u32, seed: u64, held_out: bool) -> PyResult<Self> {
+        require(index < count, "a fold's index must be below the number of folds")?;
+        Ok(Self(self.0.masked(Fold { index, count, seed, held_out })))
+    }
+
+    fn unpack<'py>(&self, workers: &Bound<'py, Workers>) -> PyResult<Returned<'py, i8, Ix2>> {
+        self.array(workers, |context| transfer::unpack(context, &self.0))
+    }
+
+    fn bed_rows<'py>(&self, workers: &Bound<'py, Workers>) -> PyResult<Returned<'py, u8, Ix2>> {
+        self.array(workers, |context| transfer::bed_rows(context, &self.0))
+    }
+
+    fn counts_by_cluster<'py>(
+        &self,
+        workers: &Bound<'py, Workers>,
+        labels: PyReadonlyArray1<i32>,
+        clusters: usize,
+    ) -> PyResult<Returned<'py, u32, Ix3>> {
+        require(clusters > 0, "there must be a cluster")?;
+        let labels = values(&labels, "labels", &[self.samples()])?;
+        self.array(workers, |context| counts::by_cluster(context, &self.0, labels, clusters))
+    }
+
+    fn counts_by_sample<'py>(&self, workers: &Bound<'py, Workers>) -> PyResult<Returned<'py, u64, Ix2>> {
+        self.array(workers, |context| counts::by_sample(context, &self.0))
+    }
+
+    fn product<'py>(
+        &self,
+        workers: &Bound<'py, Workers>,
+        coding: PyReadonlyArray2<f32>,
+        operand: PyReadonlyArray2<f32>,
+        by_snp: bool,
+    ) -> PyResult<Returned<'py, f32, Ix2>> {
+        let width = operand.shape()[1];
+        require(width > 0, "the operand must have a column")?;
+        let coding = values(&coding, "coding", &[self.snps(), 3])?.as_chunks().0;
+        let operand =
+            values(&operand, "operand", &[if by_snp { self.samples() } else { self.snps() }, width])?;
+        let product = Product { matrix: &self.0, coding, operand, width };
+        self.array(
+            workers,
+            |context| if by_snp { product.by_snp(context) } else { product.by_sample(context) },
+        )
+    }
+}
+
+#[pyfunction]
+pub fn with_tabs(py: Python, text: &[u8], columns: usize) -> PyResult<Vec<u8>> {
+    py.detach(|| table::with_tabs(text, columns)).map_err(|table::Ragged { line, fields, expected }| {
+        PyValueError::new_err(format!("line {line} has {fields} fields, not {expected}"))
+    })
+}

@@ -1,0 +1,100 @@
+//! Runs a pass on a pool of our own, without the GIL, while the calling thread watches for Ctrl-C.
+
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use fearless_simd::Level;
+use genotypes::Context;
+use pyo3::exceptions::{PyOSError, PyValueError};
+use pyo3::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::errors::to_python;
+
+const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The instruction sets that this CPU has, best first.
+fn levels() -> Vec<(&'static str, Level)> {
+    let best = Level::new();
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    let found = [
+        ("avx512", best.as_avx512().map(Level::Avx512)),
+        ("avx2", best.as_avx2().map(Level::Avx2)),
+        ("sse4.2", best.as_sse4_2().map(Level::Sse4_2)),
+        ("baseline", Some(Level::baseline())),
+    ];
+    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+    let found = [(if cfg!(target_arch = "aarch64") { "neon" } else { "baseline" }, Some(best))];
+    found.into_iter().filter_map(|(name, level)| Some((name, level?))).collect()
+}
+
+#[pyfunction]
+pub fn simd_levels() -> Vec<&'static str> {
+    levels().into_iter().map(|(name, _)| name).collect()
+}
+
+#[pyclass(frozen, module = "openadmix._core")]
+pub struct Workers {
+    #[pyo3(get)]
+    threads: usize,
+    #[pyo3(get)]
+    simd: &'static str,
+    level: Level,
+    /// With the process that started it: a forked child has the pool but not its threads.
+    pool: Mutex<Option<(u32, Arc<ThreadPool>)>>,
+}
+
+#[pymethods]
+impl Workers {
+    #[new]
+    #[pyo3(signature = (threads, simd=None))]
+    fn new(threads: usize, simd: Option<&str>) -> PyResult<Self> {
+        let found = levels().into_iter().find(|&(name, _)| simd.is_none_or(|wanted| wanted == name));
+        let (simd, level) =
+            found.ok_or_else(|| PyValueError::new_err(format!("simd must be one of {:?}", simd_levels())))?;
+        Ok(Self { threads: threads.max(1), simd, level, pool: Mutex::new(None) })
+    }
+}
+
+impl Workers {
+    fn pool(&self) -> PyResult<Arc<ThreadPool>> {
+        let mut slot = self.pool.lock().expect("no holder panics");
+        match &*slot {
+            Some((process, pool)) if *process == std::process::id() => Ok(pool.clone()),
+            _ => {
+                let pool = ThreadPoolBuilder::new().num_threads(self.threads).build();
+                let pool = Arc::new(pool.map_err(|error| PyOSError::new_err(error.to_string()))?);
+                // Dropping the parent's pool would wait on locks that nobody here will release.
+                std::mem::forget(slot.replace((std::process::id(), pool.clone())));
+                Ok(pool)
+            }
+        }
+    }
+
+    pub fn run<T: Send>(
+        &self,
+        py: Python,
+        pass: impl FnOnce(&Context) -> genotypes::Result<T> + Send,
+    ) -> PyResult<T> {
+        let (pool, context) = (self.pool()?, &Context::new(self.level));
+        py.detach(|| {
+            pool.in_place_scope(|scope| {
+                let (sender, receiver) = channel();
+                scope.spawn(move |_| drop(sender.send(pass(context))));
+                loop {
+                    match receiver.recv_timeout(SIGNAL_INTERVAL) {
+                        Ok(result) => return result.map_err(to_python),
+                        Err(RecvTimeoutError::Timeout) => {
+                            Python::attach(|py| py.check_signals()).inspect_err(|_| context.cancel())?;
+                        }
+                        // The pass panicked, and the scope is about to pass that on.
+                        Err(RecvTimeoutError::Disconnected) => {
+                            return Err(to_python(genotypes::Error::Cancelled));
+                        }
+                    }
+                }
+            })
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! A view of one or more sources: chosen SNPs, chosen samples and a fold mask. No call is copied.
+
+use std::sync::Arc;
+
+use crate::fold::FoldMask;
+use crate::selection::Selection;
+use crate::{Fold, Result, Source};
+
+#[derive(Clone)]
+pub struct Matrix {
+    parts: Vec<Part>,
+    /// Row numbers across all parts; `None` is every row in order.
+    rows: Option<Arc<[usize]>>,
+    samples: usize,
+    pub(crate) fold: Option<Arc<FoldMask>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Part {
+    pub(crate) source: Arc<Source>,
+    pub(crate) selection: Option<Arc<Selection>>,
+    pub(crate) first_row: usize,
+}
+
+impl From<Source> for Matrix {
+    fn from(source: Source) -> Self {
+        let samples = source.samples;
+        let parts = vec![Part { source: Arc::new(source), selection: None, first_row: 0 }];
+        Self { parts, rows: None, samples, fold: None }
+    }
+}
+
+impl Matrix {
+    /// Puts the SNPs of unmasked views with equally many samples one after another.
+    pub fn stack(views: &[Matrix]) -> Self {
+        let samples = views[0].samples;
+        let (mut parts, mut rows, mut offset) = (vec![], vec![], 0);
+        for view in views {
+            assert!(view.samples == samples && view.fold.is_none());
+            rows.extend((0..view.snps()).map(|snp| offset + view.row(snp)));
+            parts.extend(
+                view.parts.iter().map(|part| Part { first_row: offset + part.first_row, ..part.clone() }),
+            );
+            offset += view.stored_rows();
+        }
+        Self { parts, rows: Some(rows.into()), samples, fold: None }
+    }
+
+    pub fn snps(&self) -> usize {
+        self.rows.as_ref().map_or_else(|| self.stored_rows(), |rows| rows.len())
+    }
+
+    pub fn samples(&self) -> usize {
+        self.samples
+    }
+
+    pub fn select_snps(&self, snps: &[usize]) -> Self {
+        Self { rows: Some(snps.iter().map(|&snp| self.row(snp)).collect()), ..self.clone() }
+    }
+
+    pub fn select_samples(&self, samples: &[usize]) -> Self {
+        let narrow = |part: &Part| {
+            let stored = |&sample: &usize| part.selection.as_ref().map_or(sample, |old| old.samples[sample]);
+            let selection = Selection::new(samples.iter().map(stored).collect());
+            Part { selection: Some(Arc::new(selection)), ..part.clone() }
+        };
+        Self { parts: self.parts.iter().map(narrow).collect(), samples: samples.len(), ..self.clone() }
+    }
+
+    /// The mask belongs to the stored calls, so every view of the same sources hides the same ones.
+    pub fn masked(&self, fold: Fold) -> Self {
+        let widest = self.parts.iter().map(|part| part.source.samples).max().unwrap_or(0);
+        Self { fold: Some(Arc::new(FoldMask::new(fold, widest))), ..self.clone() }
+    }
+
+    /// Fails if a file is no longer the size that it was opened at.
+    pub fn check_sources(&self) -> Result<()> {
+        self.parts.iter().try_for_each(|part| part.source.check_size())
+    }
+
+    pub(crate) fn row(&self, snp: usize) -> usize {
+        self.rows.as_ref().map_or(snp, |rows| rows[snp])
+    }
+
+    pub(crate) fn part_of(&self, row: usize) -> &Part {
+        &self.parts[self.parts.partition_point(|part| part.first_row <= row) - 1]
+    }
+
+    fn stored_rows(&self) -> usize {
+        self.parts.last().map_or(0, |part| part.first_row + part.source.snps)
+    }
+}

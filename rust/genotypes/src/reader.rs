@@ -1,0 +1,80 @@
+//! The one place where a view's rows are fetched, masked and cut to its samples.
+
+use std::ops::Range;
+
+use crate::matrix::Part;
+use crate::{LOW_BITS, Matrix, Result, WORD_CALLS};
+
+/// Unwanted bytes worth reading through, to save a request to the file system.
+const MAX_GAP_BYTES: usize = 32 << 10;
+
+/// Reads a short run of a view's SNPs, in any order.
+pub(crate) struct RowReader<'a> {
+    matrix: &'a Matrix,
+    snps: Range<usize>,
+    window: Vec<u8>,
+    window_rows: Range<usize>,
+    stored: Vec<u64>,
+    selected: Vec<u64>,
+}
+
+impl<'a> RowReader<'a> {
+    pub(crate) fn new(matrix: &'a Matrix, snps: Range<usize>) -> Self {
+        Self { matrix, snps, window: vec![], window_rows: 0..0, stored: vec![], selected: vec![] }
+    }
+
+    /// One SNP in .bed coding, with the last word filled up with missing calls.
+    #[inline(always)]
+    pub(crate) fn row(&mut self, snp: usize) -> Result<&[u64]> {
+        let row = self.matrix.row(snp);
+        let part = self.matrix.part_of(row);
+        let row_bytes = part.source.row_bytes();
+        let bytes = match part.source.resident() {
+            Some(rows) => &rows[(row - part.first_row) * row_bytes..],
+            None => {
+                if !self.window_rows.contains(&row) {
+                    self.fill_window(part, snp)?;
+                }
+                &self.window[(row - self.window_rows.start) * row_bytes..]
+            }
+        };
+        let (whole, rest) = bytes[..row_bytes].as_chunks();
+        self.stored.clear();
+        self.stored.extend(whole.iter().map(|&word| u64::from_le_bytes(word)));
+        if !rest.is_empty() {
+            self.stored.push(rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)));
+        }
+        if let Some(fold) = &self.matrix.fold {
+            fold.apply(row, &mut self.stored);
+        }
+        let words = match &part.selection {
+            Some(selection) => {
+                selection.apply(&self.stored, &mut self.selected);
+                &mut self.selected
+            }
+            None => &mut self.stored,
+        };
+        let used = self.matrix.samples() % WORD_CALLS;
+        if let (Some(last), 1..) = (words.last_mut(), used) {
+            let padding = u64::MAX << (2 * used);
+            *last = *last & !padding | LOW_BITS & padding;
+        }
+        Ok(words)
+    }
+
+    /// Reads the SNP's row, and those of its neighbours in the run that lie near it in the file.
+    fn fill_window(&mut self, part: &Part, snp: usize) -> Result<()> {
+        let stored = part.first_row..part.first_row + part.source.snps;
+        let reach = 1 + MAX_GAP_BYTES / part.source.row_bytes().max(1);
+        let follows = |snp: usize| {
+            let (before, after) = (self.matrix.row(snp - 1), self.matrix.row(snp));
+            stored.contains(&before) && stored.contains(&after) && (before..=before + reach).contains(&after)
+        };
+        let first = (self.snps.start + 1..=snp).rfind(|&snp| !follows(snp)).unwrap_or(self.snps.start);
+        let end = (snp + 1..self.snps.end).find(|&snp| !follows(snp)).unwrap_or(self.snps.end);
+        let rows = self.matrix.row(first)..self.matrix.row(end - 1) + 1;
+        part.source.read(rows.start - stored.start..rows.end - stored.start, &mut self.window)?;
+        self.window_rows = rows;
+        Ok(())
+    }
+}

@@ -1,0 +1,74 @@
+//! Where packed rows lie: a mapped .bed, a .bed that is read, or memory.
+
+use std::fs::File;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use memmap2::Mmap;
+use positioned_io::ReadAt;
+
+use crate::{Error, Result};
+
+const BED_HEADER_BYTES: usize = 3;
+
+/// SNP-major rows in .bed coding: 00 is A1/A1, 01 missing, 10 A1/A2 and 11 A2/A2.
+pub struct Source {
+    storage: Storage,
+    pub(crate) snps: usize,
+    pub(crate) samples: usize,
+}
+
+enum Storage {
+    Memory(Vec<u8>),
+    Bed { path: PathBuf, file: File, map: Option<Mmap> },
+}
+
+fn io_error(path: &Path) -> impl Fn(std::io::Error) -> Error {
+    |source| Error::Io { path: path.to_owned(), source }
+}
+
+impl Source {
+    pub fn in_memory(rows: Vec<u8>, snps: usize, samples: usize) -> Self {
+        assert_eq!(rows.len(), snps * samples.div_ceil(4));
+        Self { storage: Storage::Memory(rows), snps, samples }
+    }
+
+    pub fn open_bed(path: &Path, snps: usize, samples: usize, mapped: bool) -> Result<Self> {
+        let file = File::open(path).map_err(io_error(path))?;
+        // SAFETY: the map is only read, any bytes are valid calls, and each reader first checks the size.
+        let map = mapped.then(|| unsafe { Mmap::map(&file) }).transpose().map_err(io_error(path))?;
+        let source = Self { storage: Storage::Bed { path: path.to_owned(), file, map }, snps, samples };
+        source.check_size()?;
+        Ok(source)
+    }
+
+    pub(crate) fn row_bytes(&self) -> usize {
+        self.samples.div_ceil(4)
+    }
+
+    /// A file cut short under its map would end the process with SIGBUS.
+    pub(crate) fn check_size(&self) -> Result<()> {
+        let Storage::Bed { path, file, .. } = &self.storage else { return Ok(()) };
+        let size = file.metadata().map_err(io_error(path))?.len();
+        if size != (BED_HEADER_BYTES + self.snps * self.row_bytes()) as u64 {
+            return Err(Error::Resized { path: path.clone() });
+        }
+        Ok(())
+    }
+
+    /// All rows, if they can be addressed without reading.
+    pub(crate) fn resident(&self) -> Option<&[u8]> {
+        match &self.storage {
+            Storage::Memory(rows) => Some(rows),
+            Storage::Bed { map, .. } => map.as_ref().map(|map| &map[BED_HEADER_BYTES..]),
+        }
+    }
+
+    /// Reads rows of a source that is not resident.
+    pub(crate) fn read(&self, rows: Range<usize>, buffer: &mut Vec<u8>) -> Result<()> {
+        let Storage::Bed { path, file, .. } = &self.storage else { unreachable!("memory is resident") };
+        buffer.resize(rows.len() * self.row_bytes(), 0);
+        let offset = BED_HEADER_BYTES + rows.start * self.row_bytes();
+        file.read_exact_at(offset as u64, buffer).map_err(io_error(path))
+    }
+}

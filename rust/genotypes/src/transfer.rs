@@ -1,0 +1,63 @@
+//! Calls in and out of the packed form.
+
+use ndarray::{Array2, ArrayView2};
+
+use crate::grid::Grid;
+use crate::reader::RowReader;
+use crate::{Context, Matrix, Result, Source, WORD_CALLS};
+
+/// Packs SNPs × samples counts of A2. Any value but 0, 1 and 2 is a missing call.
+pub fn pack(counts: ArrayView2<i8>) -> Source {
+    let (snps, samples) = counts.dim();
+    let row_bytes = samples.div_ceil(4);
+    let mut rows = vec![0; snps * row_bytes];
+    for ((snp, sample), count) in counts.indexed_iter() {
+        let code = match count {
+            0 => 0b00,
+            1 => 0b10,
+            2 => 0b11,
+            _ => 0b01,
+        };
+        rows[snp * row_bytes + sample / 4] |= code << (2 * (sample % 4));
+    }
+    Source::in_memory(rows, snps, samples)
+}
+
+/// SNPs × samples counts of A2, with −1 for a missing call.
+pub fn unpack(context: &Context, matrix: &Matrix) -> Result<Array2<i8>> {
+    map_rows(context, matrix, matrix.samples(), |words, out| {
+        for (sample, count) in out.iter_mut().enumerate() {
+            *count = [0, -1, 1, 2][(words[sample / WORD_CALLS] >> (2 * (sample % WORD_CALLS)) & 3) as usize];
+        }
+    })
+}
+
+/// The view's rows as a .bed holds them after its header.
+pub fn bed_rows(context: &Context, matrix: &Matrix) -> Result<Array2<u8>> {
+    let spare_bits = 2 * (matrix.samples().next_multiple_of(4) - matrix.samples());
+    map_rows(context, matrix, matrix.samples().div_ceil(4), |words, out| {
+        for (bytes, word) in out.chunks_mut(8).zip(words) {
+            bytes.copy_from_slice(&word.to_le_bytes()[..bytes.len()]);
+        }
+        // The format pads with zeros.
+        out[out.len() - 1] &= u8::MAX >> spare_bits;
+    })
+}
+
+fn map_rows<T: Copy + Default + Send>(
+    context: &Context,
+    matrix: &Matrix,
+    width: usize,
+    convert: impl Fn(&[u64], &mut [T]) + Sync,
+) -> Result<Array2<T>> {
+    let grid = Grid::new(matrix, 0);
+    let mut result = vec![T::default(); matrix.snps() * width];
+    grid.each_block(context, result.chunks_mut(grid.block_snps * width.max(1)), |snps, rows, _: &mut ()| {
+        let mut reader = RowReader::new(matrix, snps.clone());
+        for (snp, out) in snps.zip(rows.chunks_exact_mut(width)) {
+            convert(reader.row(snp)?, out);
+        }
+        Ok(())
+    })?;
+    Ok(Array2::from_shape_vec((matrix.snps(), width), result).expect("sized above"))
+}
