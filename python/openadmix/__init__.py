@@ -1,0 +1,51 @@
+"""Ancestry-informative markers and ancestry proportions, at biobank scale."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from openadmix.errors import InputError, MemoryLimitError, OpenAdmixError, OutputError
+
+if TYPE_CHECKING:
+    from openadmix.aims.selection import Aims, select_aims
+    from openadmix.ancestry.fitting import Fit, fit
+    from openadmix.evaluate.simulation import Simulation, simulate
+    from openadmix.io.genotypes import Genotypes
+    from openadmix.io.sources import open_genotypes
+
+__all__ = [
+    "Aims",
+    "Fit",
+    "Genotypes",
+    "InputError",
+    "MemoryLimitError",
+    "OpenAdmixError",
+    "OutputError",
+    "Simulation",
+    "fit",
+    "open_genotypes",
+    "select_aims",
+    "simulate",
+]
+
+# Imported on first use, so that the command can answer --help, and set thread limits, before NumPy loads.
+_HOMES = {
+    "aims.selection": ("Aims", "select_aims"),
+    "ancestry.fitting": ("Fit", "fit"),
+    "evaluate.simulation": ("Simulation", "simulate"),
+    "io.genotypes": ("Genotypes",),
+    "io.sources": ("open_genotypes",),
+    "_core": ("__version__",),
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"openadmix.{module}"), name)
+        raise AttributeError(f"module 'openadmix' has no attribute {name!r}")

@@ -1,0 +1,95 @@
+from collections.abc import Sequence
+from os import PathLike
+from typing import TypedDict, final, type_check_only
+
+import numpy as np
+from numpy.typing import NDArray
+
+from openadmix.arrays import Bytes, Counts, Doubles, Flags, Floats, Indices, Labels
+
+__all__ = [
+    "BOUND",
+    "Models",
+    "Packed",
+    "Workers",
+    "__version__",
+    "extrapolate",
+    "feature_scores",
+    "kmeans",
+    "rebase",
+    "simd_levels",
+    "sweep",
+    "with_tabs",
+]
+
+__version__: str
+BOUND: float
+
+@final
+class Workers:
+    def __new__(cls, threads: int, simd: str | None = None) -> Workers: ...
+    @property
+    def threads(self) -> int: ...
+    @property
+    def simd(self) -> str: ...
+
+@final
+class Packed:
+    @staticmethod
+    def open_bed(path: str | PathLike[str], snps: int, samples: int, mapped: bool) -> Packed: ...
+    @staticmethod
+    def pack(counts: NDArray[np.int8]) -> Packed: ...
+    @staticmethod
+    def stack(views: Sequence[Packed]) -> Packed: ...
+    @property
+    def snps(self) -> int: ...
+    @property
+    def samples(self) -> int: ...
+    def select_snps(self, snps: Indices) -> Packed: ...
+    def select_samples(self, samples: Indices) -> Packed: ...
+    def masked(self, index: int, count: int, seed: int, held_out: bool) -> Packed: ...
+    def unpack(self, workers: Workers) -> NDArray[np.int8]: ...
+    def bed_rows(self, workers: Workers) -> Bytes: ...
+    def counts_by_cluster(self, workers: Workers, labels: Labels, clusters: int) -> Counts: ...
+    def counts_by_sample(self, workers: Workers) -> NDArray[np.uint64]: ...
+    def product(self, workers: Workers, coding: Floats, operand: Floats, by_snp: bool) -> Floats: ...
+
+@final
+class Models:
+    def __new__(
+        cls, workers: Workers, rows: Floats, gradients: Floats, hessians: Floats, *, simplex: bool
+    ) -> Models: ...
+    def solve(self, shift: Floats | None = None) -> tuple[Floats, float]: ...
+    def probe(self, shift: Floats) -> tuple[Doubles, float]: ...
+
+@type_check_only
+class Outcome(TypedDict):
+    p: Floats
+    pressure: Floats
+    p_gain: float
+    loglik: float
+    q_gradient: Floats
+    q_hessian: Floats
+
+def sweep(
+    workers: Workers,
+    packed: Packed,
+    q: Floats,
+    p: Floats,
+    *,
+    moves_q: bool,
+    moves_p: bool,
+    em: bool = False,
+    fixed_p: Flags | None = None,
+    snp_weights: Bytes | None = None,
+    ploidy: Bytes | None = None,
+    thinning: int = 1,
+    phase: int = 0,
+    stored: Floats | None = None,
+) -> Outcome: ...
+def extrapolate(workers: Workers, rows: Floats, previous: Floats, factor: float, *, simplex: bool) -> Floats: ...
+def rebase(workers: Workers, p: Floats, pressure: Floats, basis: Floats) -> Floats: ...
+def feature_scores(workers: Workers, counts: Counts, slope: Doubles, intercept: Doubles) -> Doubles: ...
+def kmeans(workers: Workers, points: Floats, k: int, seeds: Sequence[int]) -> list[tuple[Floats, float]]: ...
+def simd_levels() -> list[str]: ...
+def with_tabs(text: bytes, columns: int) -> bytes: ...

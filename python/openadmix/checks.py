@@ -1,0 +1,34 @@
+"""Checks of arguments, worded alike everywhere."""
+
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+from openadmix import defaults
+from openadmix.errors import InputError
+
+
+def whole_number(name: str, value: object, least: int, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        limits = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise InputError(f"{name} must be a whole number {limits}, not {value!r}.")
+    return int(value)
+
+
+def number(name: str, value: object, least: float, most: float = math.inf) -> float:
+    if not isinstance(value, Real) or not least <= float(value) <= most:
+        limits = f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
+        raise InputError(f"{name} must be a number {limits}, not {value!r}.")
+    return float(value)
+
+
+def one_of(name: str, value: object, choices: Iterable[object]) -> None:
+    if value not in (choices := list(choices)):
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def populations(k: object, n_samples: int) -> int:
+    k = whole_number("K", k, 1, defaults.MAX_K)
+    if k > n_samples:
+        raise InputError(f"K = {k} is more than the {n_samples:,} samples. Choose a smaller K.")
+    return k

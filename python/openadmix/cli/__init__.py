@@ -1,0 +1,13 @@
+"""The `openadmix` command. Each module is one subcommand, and imports what it needs only when it runs."""
+
+import click
+
+from openadmix.cli.aims import aims
+from openadmix.cli.demo import demo
+from openadmix.cli.fit import fit
+
+
+@click.group(commands=[demo, fit, aims], context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="openadmix", prog_name="openadmix")
+def main() -> None:
+    """Ancestry-informative markers and ancestry proportions, at biobank scale."""

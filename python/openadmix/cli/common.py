@@ -1,0 +1,59 @@
+"""The options and the manners that all subcommands share."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from openadmix import defaults
+from openadmix.errors import OpenAdmixError
+
+if TYPE_CHECKING:
+    from openadmix.io.results import ResultSet
+
+Command = Callable[..., None]
+
+inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+populations = click.option("-k", "-K", "k", type=int, required=True, help="The number of populations.")
+out = click.option("-o", "--out", metavar="PREFIX", show_default="the input's stem", help="Where to write.")
+seed = click.option("--seed", type=int, default=defaults.SEED, help="For the random choices.")
+all_chromosomes = click.option("--all-chromosomes", is_flag=True, help="Count sex and mitochondrial chromosomes too.")
+
+
+def running(command: Command) -> Command:
+    """Adds --threads and --quiet, and turns failures into one message."""
+
+    @click.option("-t", "--threads", type=click.IntRange(1), show_default="the CPUs that it may use", metavar="T")
+    @click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
+    @functools.wraps(command)
+    def run(threads: int | None, quiet: bool, **arguments: Any) -> None:
+        # These are read once, as the libraries load.
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        if threads:
+            os.environ["POLARS_MAX_THREADS"] = str(threads)
+        from openadmix import runtime
+
+        try:
+            with runtime.running(threads, quiet):
+                command(**arguments)
+        except OpenAdmixError as error:
+            raise click.ClickException(str(error)) from None
+        except MemoryError:
+            raise click.ClickException("Out of memory. Use fewer samples, fewer variants or a smaller K.") from None
+        except KeyboardInterrupt:
+            click.echo("Interrupted. Earlier results are unchanged.", err=True)
+            raise SystemExit(130) from None
+
+    return run
+
+
+def say(text: str) -> None:
+    """Prints a result on stdout."""
+    if not click.get_current_context().params["quiet"]:
+        click.echo(text)
+
+
+def say_written(results: "ResultSet") -> None:
+    say("Wrote " + ", ".join(map(str, results.written)))

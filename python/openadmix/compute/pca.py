@@ -1,0 +1,122 @@
+"""Leading principal components, by subspace iteration on the packed genotypes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from openadmix import _core, runtime
+from openadmix.arrays import Doubles, Floats, Indices, floats, spread
+from openadmix.compute.engine import Engine, Fold
+from openadmix.compute.moments import Moments
+
+SPARE_COMPONENTS = 4
+MAX_ROUNDS = 8
+# Keeps SNPs with a handful of carriers from making components of their own.
+LEAST_VARIANCE = 0.05
+FIRST_SNPS = 2048
+FIRST_SAMPLES = 2048
+# The squared correlation that the weakest wanted component should have with what endless SNPs would give.
+CLEAR_ENOUGH = 0.7
+ALWAYS_AFFORDABLE_CALLS = 10**8
+
+
+class Components(NamedTuple):
+    scores: Doubles
+    """Samples × components. A column's sum of squares is its eigenvalue."""
+    eigenvalues: Doubles
+    """In units of the variance of one sample, so noise alone gives values near 1."""
+
+
+class Survey(NamedTuple):
+    """Principal components of an evenly thinned view."""
+
+    samples: Indices
+    snps: Indices
+    engine: Engine
+    components: Components
+
+
+def principal_components(engine: Engine, count: int, rng: np.random.Generator, fold: Fold | None = None) -> Components:
+    """Components beyond the rank of the genotypes are zero."""
+    n_samples = engine.genotypes.n_samples
+    moments = Moments.of(engine, fold)
+    scale = _scale(moments)
+    coding = moments.coding(scale)
+    noise = max(float(moments.squares @ scale**2) / n_samples, 1e-9)
+    width = min(count + SPARE_COMPONENTS, n_samples)
+    image = rng.standard_normal((n_samples, width))
+    eigenvalues = np.zeros(width)
+    for _ in range(MAX_ROUNDS):
+        basis = np.linalg.qr(image)[0]
+        loadings = engine.product(coding, floats(basis), by_snp=True, fold=fold)
+        image = engine.product(coding, loadings, by_snp=False, fold=fold).astype(np.float64) / noise
+        # Nyström's approximation, which is a half step ahead of the eigenvalues of basis' · image.
+        values, vectors = np.linalg.eigh(basis.T @ image)
+        factor = image @ (vectors / np.sqrt(np.maximum(values, 1e-6 * values[-1] + 1e-30)))
+        values, vectors = np.linalg.eigh(factor.T @ factor)
+        previous, eigenvalues = eigenvalues, np.maximum(values[::-1], 0)
+        if np.allclose(previous[:count], eigenvalues[:count], rtol=0.01):
+            break
+    padding = max(0, count - width)
+    scores = (factor @ vectors[:, ::-1])[:, :count]
+    return Components(np.pad(scores, ((0, 0), (0, padding))), np.pad(eigenvalues[:count], (0, padding)))
+
+
+def _scale(moments: Moments) -> Doubles:
+    return np.asarray(1 / np.sqrt(np.maximum(moments.mean * (1 - moments.mean / 2), LEAST_VARIANCE)))
+
+
+def scores_of_everyone(engine: Engine, count: int, rng: np.random.Generator) -> Doubles:
+    """Up to a common factor. Samples that the survey left out are projected onto its components."""
+    samples, snps, view, (scores, eigenvalues) = survey(engine, count, count, rng)
+    if len(samples) == engine.genotypes.n_samples:
+        return scores
+    moments = Moments.of(view)
+    coding = moments.coding(_scale(moments))
+    loadings = view.product(coding, floats(scores / np.maximum(eigenvalues, 1e-9)), by_snp=True)
+    return engine.on(engine.genotypes.subset(variants=snps)).product(coding, loadings, by_snp=False).astype(np.float64)
+
+
+def survey(engine: Engine, needed: int, count: int, rng: np.random.Generator, fold: Fold | None = None) -> Survey:
+    """`count` components of the smallest view in which the first `needed` stand clear of the noise."""
+    genotypes = engine.genotypes
+    affordable = max(ALWAYS_AFFORDABLE_CALLS, genotypes.n_samples * genotypes.n_variants // 16)
+    shape = _thinned(genotypes.n_samples, FIRST_SAMPLES), _thinned(genotypes.n_variants, FIRST_SNPS)
+    while True:
+        runtime.status(f"Principal components of {shape[0]:,} samples x {shape[1]:,} SNPs")
+        samples, snps = spread(genotypes.n_samples, shape[0]), spread(genotypes.n_variants, shape[1])
+        view = engine.on(genotypes.subset(samples, snps))
+        components = principal_components(view, count, rng, fold)
+        clarity = _clarity(components.eigenvalues[max(needed, 1) - 1], shape[0] / shape[1])
+        larger = next_shape(shape, (genotypes.n_samples, genotypes.n_variants))
+        if clarity >= CLEAR_ENOUGH or larger == shape or larger[0] * larger[1] > affordable:
+            return Survey(samples, snps, view, components)
+        shape = larger
+
+
+def next_shape(shape: tuple[int, int], whole: tuple[int, int]) -> tuple[int, int]:
+    """Samples and SNPs for about four times the calls. SNPs come first, since they sharpen every sample."""
+    if shape[1] < whole[1]:
+        return shape[0], _thinned(whole[1], 4 * shape[1])
+    return _thinned(whole[0], 4 * shape[0]), shape[1]
+
+
+def _thinned(length: int, wanted: int) -> int:
+    """Thinning by less than half saves too little to pay for another level."""
+    return length if length < 2 * wanted else wanted
+
+
+def _clarity(eigenvalue: float, aspect: float) -> float:
+    """By the spiked covariance model, in which a signal s shows as (1 + s)(1 + aspect/s)."""
+    excess = eigenvalue - 1 - aspect
+    if excess <= 2 * np.sqrt(aspect):
+        return 0.0
+    signal = (excess + np.sqrt(excess**2 - 4 * aspect)) / 2
+    return float((1 - aspect / signal**2) / (1 + aspect / signal))
+
+
+def cluster_centres(points: Doubles, k: int, tries: int, rng: np.random.Generator) -> list[Floats]:
+    """The distinct results of several runs of K-means, best first."""
+    runs = _core.kmeans(runtime.workers(), floats(points), k, rng.integers(2**63, size=tries).tolist())
+    runs.sort(key=lambda run: run[1])
+    return [centres for i, (centres, loss) in enumerate(runs) if i == 0 or loss > runs[i - 1][1] * (1 + 1e-3)]

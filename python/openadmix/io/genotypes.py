@@ -1,0 +1,132 @@
+"""The one input type."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from openadmix import _core, runtime
+from openadmix.arrays import Counts, Flags, Indices
+from openadmix.errors import InputError
+
+Selector = ArrayLike | slice | pl.Series
+
+SAMPLE_COLUMNS = ("FID", "IID", "father", "mother", "sex", "phenotype")
+VARIANT_COLUMNS = ("chromosome", "id", "cm", "position", "a1", "a2")
+NAMES_IN_A_MESSAGE = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Genotypes:
+    """Packed genotypes, with a row of `samples` for each sample and a row of `variants` for each SNP.
+
+    A genotype is the number of copies of the allele `a2`. Make one with `open_genotypes`.
+    """
+
+    packed: _core.Packed
+    samples: pl.DataFrame
+    variants: pl.DataFrame
+    files: tuple[Path, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Genotypes: {self.n_samples:,} samples x {self.n_variants:,} variants>"
+
+    @property
+    def n_samples(self) -> int:
+        return self.packed.samples
+
+    @property
+    def n_variants(self) -> int:
+        return self.packed.snps
+
+    def subset(self, samples: Selector | None = None, variants: Selector | None = None) -> Self:
+        """A view of some samples and variants, each given as indices, a slice or a mask. No call is copied."""
+        view = self
+        if (rows := _indices(samples, self.n_samples, "samples")) is not None:
+            view = replace(view, packed=view.packed.select_samples(rows), samples=view.samples[rows])
+        if (rows := _indices(variants, self.n_variants, "variants")) is not None:
+            view = replace(view, packed=view.packed.select_snps(rows), variants=view.variants[rows])
+        return view
+
+    def to_numpy(self) -> NDArray[np.int8]:
+        """Samples × variants, with -1 for a missing call."""
+        return self.packed.unpack(runtime.workers()).T
+
+    def name_samples(self, which: Flags) -> str:
+        """For a message: how many they are, and the first few."""
+        ids = self.samples["IID"].filter(which)
+        more = ", ..." if len(ids) > NAMES_IN_A_MESSAGE else ""
+        return f"{len(ids):,} sample{'s' * (len(ids) != 1)} ({', '.join(ids.head(NAMES_IN_A_MESSAGE))}{more})"
+
+    @cached_property
+    def variant_counts(self) -> Counts:
+        """Variants × 3: the samples with 0, 1 and 2 copies."""
+        return self.packed.counts_by_cluster(runtime.workers(), np.zeros(self.n_samples, np.int32), 1)[:, 0]
+
+    @cached_property
+    def sample_counts(self) -> Indices:
+        """Samples × 3: the variants with 0, 1 and 2 copies."""
+        return self.packed.counts_by_sample(runtime.workers()).view(np.int64)
+
+
+def _indices(selector: Selector | None, length: int, name: str) -> Indices | None:
+    """None stands for all rows in order."""
+    if selector is None:
+        return None
+    everything = np.arange(length, dtype=np.int64)
+    try:
+        if not isinstance(selector, slice):
+            selector = np.asarray(selector) if np.size(selector) else slice(0)
+        chosen = np.ravel(everything[selector])
+    except IndexError as error:
+        raise InputError(f"Cannot select these {name} from {length:,}: {error}.") from None
+    return None if np.array_equal(chosen, everything) else chosen
+
+
+def sample_frame(ids: Sequence[str] | pl.Series, **columns: pl.Series) -> pl.DataFrame:
+    """Samples with PLINK's defaults for what is not given."""
+    defaults = {"FID": pl.col("IID"), "father": pl.lit("0"), "mother": pl.lit("0"), "sex": pl.lit("0")}
+    frame = pl.DataFrame({"IID": pl.Series(ids, dtype=pl.String)})
+    return frame.with_columns(**(defaults | {"phenotype": pl.lit("-9")} | columns)).select(SAMPLE_COLUMNS)
+
+
+def from_array(counts: ArrayLike) -> Genotypes:
+    """Packs samples × SNPs counts of an allele, in which NaN or a negative number is a missing call."""
+    array = (
+        np.ma.filled(np.ma.asarray(counts).astype(np.float32), np.nan)
+        if np.ma.is_masked(counts)
+        else np.asarray(counts)
+    )
+    if array.ndim != 2 or array.dtype.kind not in "buif" or array.size == 0:
+        raise InputError(
+            f"Genotypes must be a samples x SNPs array of numbers, not {array.dtype} of shape {array.shape}."
+        )
+    called = array >= 0
+    wrong = called & (array != 0) & (array != 1) & (array != 2)
+    if wrong.any():
+        sample, snp = np.unravel_index(wrong.argmax(), wrong.shape)
+        raise InputError(
+            f"Genotypes must be 0, 1, 2 or missing (NaN or negative), but [{sample}, {snp}] is {array[sample, snp]}."
+        )
+    calls = np.full(array.shape, -1, np.int8)
+    np.copyto(calls, array, casting="unsafe", where=called)
+    return numbered(_core.Packed.pack(calls.T))
+
+
+def numbered(packed: _core.Packed) -> Genotypes:
+    """Genotypes with made-up names, on no known chromosome."""
+    position = pl.int_range(1, packed.snps + 1, dtype=pl.Int64)
+    variants = pl.select(
+        chromosome=pl.lit("0"),
+        id=pl.format("snp{}", position),
+        cm=0.0,
+        position=position,
+        a1=pl.lit("1"),
+        a2=pl.lit("2"),
+    )
+    return Genotypes(packed, sample_frame([f"sample{i + 1}" for i in range(packed.samples)]), variants)

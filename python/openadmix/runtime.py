@@ -1,0 +1,60 @@
+"""The threads and the progress display of the work in hand."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+
+import numpy  # noqa: F401  (its BLAS must be loaded before threadpoolctl looks for it)
+from threadpoolctl import ThreadpoolController
+
+from openadmix import _core, machine
+from openadmix.errors import InputError
+from openadmix.progress import Progress
+
+_workers: ContextVar[_core.Workers | None] = ContextVar("workers", default=None)
+_progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
+_libraries = cache(ThreadpoolController)
+
+
+@cache
+def _pool(threads: int | None, simd: str | None) -> _core.Workers:
+    if threads is not None and threads < 1:
+        raise InputError(f"threads must be at least 1, not {threads}.")
+    if simd not in (None, *_core.simd_levels()):
+        raise InputError(f"OPENADMIX_SIMD is {simd!r}, but this CPU has only {', '.join(_core.simd_levels())}.")
+    return _core.Workers(threads or machine.usable_cpus(), simd)
+
+
+def workers(threads: int | None = None) -> _core.Workers:
+    current = _workers.get()
+    return current if current and threads is None else _pool(threads, os.environ.get("OPENADMIX_SIMD") or None)
+
+
+def note(text: str) -> None:
+    """Tells the user something that they should know about the result."""
+    (_progress.get() or Progress(quiet=False)).note(text)
+
+
+def status(text: str) -> None:
+    """Says what the work is doing now, in case it turns out to be long."""
+    if progress := _progress.get():
+        progress.update(text)
+
+
+@contextmanager
+def running(threads: int | None = None, quiet: bool = False) -> Iterator[None]:
+    """Wraps each entry point. One that is called by another keeps its caller's settings."""
+    if _progress.get():
+        yield
+        return
+    pool = workers(threads)
+    # BLAS gets only small jobs here. Its idle threads would spin against ours, and change its rounding.
+    with _libraries().limit(limits=1, user_api="blas"), Progress(quiet) as progress:
+        tokens = _workers.set(pool), _progress.set(progress)
+        try:
+            yield
+        finally:
+            _workers.reset(tokens[0])
+            _progress.reset(tokens[1])

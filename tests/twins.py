@@ -1,0 +1,103 @@
+"""Plain float64 versions of the Rust steps. Calls are samples × SNPs, with -1 for missing."""
+
+import numpy as np
+
+BOUND = 1e-5
+MAX_SHRINK = 0.75
+
+
+def alleles(calls, weights=1.0):
+    """The weighted copies of A2 and of A1."""
+    called = (calls >= 0) * weights
+    return called * calls, called * (2.0 - calls)
+
+
+def loglik(calls, q, p, weights=1.0):
+    a2, a1 = alleles(calls, weights)
+    h = np.asarray(q, float) @ np.asarray(p, float).T
+    return float((a2 * np.log(h) + a1 * np.log1p(-h)).sum())
+
+
+def derivatives(calls, q, p, weights=1.0):
+    a2, a1 = alleles(calls, weights)
+    h = q @ p.T
+    return a2 / h - a1 / (1 - h), a2 / h**2 + a1 / (1 - h) ** 2
+
+
+def solve_qp(gradient, hessian, lower, upper, simplex):
+    """Maximises g·d − ½ d'Hd by a primal active-set method, from d = 0."""
+    k = len(gradient)
+    hessian = hessian + np.diag(1e-6 + 1e-9 * hessian.diagonal())
+    step, held = np.zeros(k), np.zeros(k, bool)
+    for _ in range(50 * k):
+        free = np.flatnonzero(~held)
+        slope = gradient - hessian @ step
+        system = np.pad(hessian[np.ix_(free, free)], (0, 1), constant_values=float(simplex))
+        system[-1, -1] = not simplex
+        *direction, multiplier = np.linalg.solve(system, np.append(slope[free], 0))
+        direction = np.array(direction)
+        moving = np.abs(direction) > 1e-13
+        room = np.full(len(free), np.inf)
+        room[moving] = (np.where(direction > 0, upper[free], lower[free]) - step[free])[moving] / direction[moving]
+        step[free] += min(1, room.min(initial=1)) * direction
+        if room.min(initial=1) < 1:
+            held[free[room.argmin()]] = True
+            continue
+        pull = (gradient - hessian @ step - multiplier) * np.where(step - lower < upper - step, 1, -1) * held
+        if pull.max() <= 1e-9:
+            return step
+        held[pull.argmax()] = False
+    raise AssertionError("the twin's quadratic program did not settle")
+
+
+def newton_row(row, gradient, hessian, simplex):
+    reach = MAX_SHRINK / np.sqrt(hessian.diagonal() + 1e-6)
+    lower = np.minimum(np.maximum(BOUND - row, -np.maximum(reach, MAX_SHRINK * row)), 0)
+    upper = np.maximum(np.minimum(1 - BOUND - row, np.maximum(reach, MAX_SHRINK * (1 - row))), 0)
+    return row + solve_qp(gradient, hessian, lower, np.full_like(row, np.inf) if simplex else upper, simplex)
+
+
+def newton_frequencies(calls, q, p, sample_weights):
+    residual, curvature = derivatives(calls, q, p, sample_weights[:, None])
+    rows = []
+    for row, gradient, w in zip(p, residual.T @ q, curvature.T, strict=True):
+        softening = np.sqrt(1 + np.maximum(gradient * (1 - 2 * row), 0) / (2 * sample_weights @ q))
+        rows.append(newton_row(row, gradient, (q.T * w) @ q / np.outer(softening, softening), simplex=False))
+    return np.array(rows)
+
+
+def proportion_models(calls, q, p, weights=1.0):
+    residual, curvature = derivatives(calls, q, p, weights)
+    centred = p - p.mean(axis=1, keepdims=True)
+    return residual @ centred, np.einsum("ij,ja,jb->iab", curvature, centred, centred, optimize=True)
+
+
+def em_frequencies(calls, q, p, weights=1.0):
+    a2, a1 = alleles(calls, weights)
+    h = q @ p.T
+    counted, other = p * ((a2 / h).T @ q), (1 - p) * ((a1 / (1 - h)).T @ q)
+    return np.divide(counted, counted + other, out=p.copy(), where=counted + other > 0).clip(BOUND, 1 - BOUND)
+
+
+def em_proportions(calls, q, p, weights=1.0):
+    a2, a1 = alleles(calls, weights)
+    h = q @ p.T
+    shares = q * ((a2 / h) @ p + (a1 / (1 - h)) @ (1 - p))
+    totals = shares.sum(axis=1, keepdims=True)
+    return np.divide(shares, totals, out=q.copy(), where=totals > 0).clip(BOUND)
+
+
+def standardise(calls):
+    """With NaN for missing, and 0 for a SNP that does not vary."""
+    x = np.ma.masked_less(calls.astype(float), 0)
+    return np.where(calls < 0, np.nan, ((x - x.mean(axis=0)) / x.std(axis=0, ddof=1)).filled(0))
+
+
+def paper_skfr_step(x, labels, centres, sparsity):
+    """One round of the paper's Algorithm 1B, which is 1A where nothing is missing. Centres are K × SNPs."""
+    y = np.where(np.isnan(x), centres[labels], x)
+    members = np.eye(len(centres))[labels]
+    centres = members.T @ y / members.sum(axis=0)[:, None]
+    ranking = np.argsort(-members.sum(axis=0) @ centres**2, kind="stable")
+    centres[:, ranking[sparsity:]] = 0
+    return ((y[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1), centres, ranking[:sparsity]
