@@ -1,0 +1,96 @@
+"""Measures what versus_peer.py does not: threads, the cost of a sweep, SKFR, and memory at biobank size."""
+
+import argparse
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import openadmix as oa
+from harness import HERE, OPENADMIX, PANELS, WORK, panel, print_header, print_row, timed
+from openadmix import runtime
+from openadmix.arrays import floats
+from openadmix.compute.cpu import CpuEngine
+from openadmix.compute.engine import Method, Point, Terms
+
+
+def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    def once() -> float:
+        started = time.perf_counter()
+        work()
+        return time.perf_counter() - started
+
+    return min(once() for _ in range(repeats))
+
+
+def fit_command(name: str, threads: int) -> list[object]:
+    return [OPENADMIX, "fit", panel(name), "-k", PANELS[name][1], "-t", threads, "-o", WORK / f"ours.{name}", "-q"]
+
+
+def threads() -> None:
+    print_header("panel", "1 thread (s)", "2 threads (s)", "ratio")
+    for name in ("wide", "tall"):
+        one, two = (min(timed(*fit_command(name, count)).seconds for _ in range(3)) for count in (1, 2))
+        print_row(name, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}")
+
+
+def sweep_nanoseconds(name: str, method: Method) -> float:
+    """Core time for each genotype, at the point that the last `openadmix fit` of the panel wrote."""
+    k, genotypes = PANELS[name][1], oa.open_genotypes(panel(name))
+    point = Point(*(floats(np.loadtxt(WORK / f"ours.{name}.{k}.{part}")) for part in "QP"))
+    engine, terms = CpuEngine(genotypes), Terms()
+    with runtime.running(threads=2, quiet=True):
+        seconds = best_seconds(lambda: engine.sweep(point, terms, method))
+    return 2e9 * seconds / (genotypes.n_samples * genotypes.n_variants)
+
+
+def sweeps() -> None:
+    command = ["cargo", "run", "--quiet", "--release", "--package", "openadmix-genotypes", "--example", "fma_peak"]
+    peak = float(subprocess.run(command, cwd=HERE, check=True, capture_output=True).stdout)
+    print(f"Peak: {peak} G FMA/s a core\n")
+    print_header("panel", "K", "exact Hessians (ns)", "share of peak", "usual sweep (ns)")
+    for name in ("psd5", "wide", "many"):
+        timed(*fit_command(name, 2))
+        k, exact, usual = PANELS[name][1], *(sweep_nanoseconds(name, m) for m in (Method.EXACT_NEWTON, Method.NEWTON))
+        print_row(name, k, f"{exact:.2f}", f"{(k * k + 5 * k) / exact / peak:.0%}", f"{usual:.2f}")
+
+
+def skfr() -> None:
+    from sklearn.cluster import KMeans
+    from threadpoolctl import threadpool_limits
+
+    prefix = panel("wide")
+    one = best_seconds(lambda: oa.select_aims(prefix, 8, 10_000, restarts=1, threads=2))
+    default = best_seconds(lambda: oa.select_aims(prefix, 8, 10_000, threads=2))
+    dense = np.ascontiguousarray(oa.open_genotypes(prefix).to_numpy(), np.float32)
+    dense[dense < 0] = np.nan
+    dense = np.nan_to_num((dense - np.nanmean(dense, axis=0)) / np.nanstd(dense, axis=0), copy=False)
+    with threadpool_limits(2):
+        starts = [best_seconds(lambda s=seed: KMeans(8, n_init=1, random_state=s).fit(dense), 1) for seed in range(3)]
+    kmeans = float(np.median(starts))
+    print_header("KMeans, one start (s)", "SKFR, one run (s)", "ratio", "SKFR, default restarts (s)")
+    print_row(f"{kmeans:.1f}", f"{one:.2f}", f"{kmeans / one:.0f}", f"{default:.2f}")
+
+
+def private_bytes(pid: int) -> int:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next((1024 * int(line.split()[1]) for line in lines if line.startswith("RssAnon")), 0)
+
+
+def memory() -> None:
+    print_header("panel", ".bed (MB)", "fit (s)", "peak resident (MB)", "not mapped (MB)", "usual sweep (ns)")
+    for name in ("tenth", "biobank"):
+        readings: list[int] = []
+        usage = timed(*fit_command(name, 2), watch=lambda pid, readings=readings: readings.append(private_bytes(pid)))
+        sizes = Path(f"{panel(name)}.bed").stat().st_size, usage.peak_bytes, max(readings)
+        bed, peak, private = (f"{size / 1e6:.0f}" for size in sizes)
+        print_row(name, bed, f"{usage.seconds:.0f}", peak, private, f"{sweep_nanoseconds(name, Method.NEWTON):.2f}")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (threads, sweeps, skfr, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parts[parser.parse_args().part]()
