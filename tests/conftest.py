@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -19,6 +21,22 @@ def data():
     if not SHARED_DATA.is_dir():
         lacking("the real genotypes in ../shared/data are absent")
     return SHARED_DATA
+
+
+def program(name):
+    if not shutil.which(name):
+        lacking(f"{name} is not installed")
+    return lambda *words: subprocess.run([name, *map(str, words)], check=True, capture_output=True, text=True).stdout
+
+
+@pytest.fixture(scope="session")
+def plink2():
+    return program("plink2")
+
+
+@pytest.fixture(scope="session")
+def bcftools():
+    return program("bcftools")
 
 
 @pytest.fixture

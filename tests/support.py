@@ -39,3 +39,42 @@ def write_bed(prefix, calls, chromosomes=None, ids=None, sex=None, first_snp=0):
     sex = [0] * n_samples if sex is None else sex
     Path(f"{prefix}.fam").write_text("".join(f"fam {iid} 0 0 {s} -9\n" for iid, s in zip(ids, sex, strict=True)))
     return prefix
+
+
+def write_vcf(path, calls, ids=None):
+    """The same samples and variants as `write_bed` gives."""
+    ids = [f"id{i}" for i in range(len(calls))] if ids is None else ids
+    lines = ["##fileformat=VCFv4.2", "##contig=<ID=1>", '##FORMAT=<ID=GT,Number=1,Type=String,Description="Call">']
+    lines.append("\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *ids]))
+    for j, row in enumerate(np.array(["1/1", "0/1", "0/0", "./."])[calls.T]):
+        lines.append("\t".join(["1", str(100 * j + 1), f"rs{j}", "G", "A", ".", ".", ".", "GT", *row]))
+    Path(path).write_text("\n".join(lines) + "\n")
+    return path
+
+
+def write_ped(prefix, calls):
+    rows = np.array(["A A", "A G", "G G", "0 0"])[calls]
+    Path(f"{prefix}.ped").write_text("".join(f"fam id{i} 0 0 0 -9 {' '.join(row)}\n" for i, row in enumerate(rows)))
+    Path(f"{prefix}.map").write_text("".join(f"1 rs{j} 0 {100 * j + 1}\n" for j in range(calls.shape[1])))
+    return Path(f"{prefix}.ped")
+
+
+def write_eigenstrat(prefix, calls, packed):
+    n_samples, n_snps = calls.shape
+    Path(f"{prefix}.ind").write_text("".join(f"  id{i} U fam\n" for i in range(n_samples)))
+    Path(f"{prefix}.snp").write_text("".join(f"  rs{j} 1 0.0 {100 * j + 1} G A\n" for j in range(n_snps)))
+    if packed:
+        record = max(48, -(-n_samples // 4))
+        codes = np.pad(calls.T % 4, ((0, 0), (0, 4 * record - n_samples))).astype(np.uint8)
+        body = sum(codes[:, place::4] << 6 - 2 * place for place in range(4)).tobytes()
+        data = f"GENO {n_samples:7} {n_snps:7} 0 0".encode().ljust(record, b"\0") + body
+    else:
+        data = "".join("".join(row) + "\n" for row in np.array(list("0129"))[calls.T]).encode()
+    Path(f"{prefix}.geno").write_bytes(data)
+    return Path(f"{prefix}.geno")
+
+
+def counts_of(genotypes, alleles):
+    """The copies of the given allele of each variant."""
+    calls = genotypes.to_numpy()
+    return np.where((genotypes.variants["a2"].to_numpy() == np.asarray(alleles)) | (calls < 0), calls, 2 - calls)

@@ -7,9 +7,14 @@ from openadmix.errors import InputError, MemoryLimitError, OpenAdmixError, Outpu
 
 if TYPE_CHECKING:
     from openadmix.aims.selection import Aims, select_aims
-    from openadmix.ancestry.fitting import Fit, fit
+    from openadmix.ancestry.fitting import fit
+    from openadmix.ancestry.model import Model, load_model
+    from openadmix.ancestry.projection import project
+    from openadmix.ancestry.result import Fit
     from openadmix.evaluate.simulation import Simulation, simulate
+    from openadmix.io.filters import filter_genotypes
     from openadmix.io.genotypes import Genotypes
+    from openadmix.io.labels import read_labels
     from openadmix.io.sources import open_genotypes
 
 __all__ = [
@@ -18,11 +23,16 @@ __all__ = [
     "Genotypes",
     "InputError",
     "MemoryLimitError",
+    "Model",
     "OpenAdmixError",
     "OutputError",
     "Simulation",
+    "filter_genotypes",
     "fit",
+    "load_model",
     "open_genotypes",
+    "project",
+    "read_labels",
     "select_aims",
     "simulate",
 ]
@@ -30,7 +40,12 @@ __all__ = [
 # Imported on first use, so that the command can answer --help, and set thread limits, before NumPy loads.
 _HOMES = {
     "aims.selection": ("Aims", "select_aims"),
-    "ancestry.fitting": ("Fit", "fit"),
+    "ancestry.fitting": ("fit",),
+    "ancestry.result": ("Fit",),
+    "ancestry.model": ("Model", "load_model"),
+    "ancestry.projection": ("project",),
+    "io.filters": ("filter_genotypes",),
+    "io.labels": ("read_labels",),
     "evaluate.simulation": ("Simulation", "simulate"),
     "io.genotypes": ("Genotypes",),
     "io.sources": ("open_genotypes",),

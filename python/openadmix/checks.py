@@ -27,7 +27,7 @@ def one_of(name: str, value: object, choices: Iterable[object]) -> None:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
-def populations(k: object, n_samples: int) -> int:
+def populations(k: object, n_samples: int = defaults.MAX_K) -> int:
     k = whole_number("K", k, 1, defaults.MAX_K)
     if k > n_samples:
         raise InputError(f"K = {k} is more than the {n_samples:,} samples. Choose a smaller K.")

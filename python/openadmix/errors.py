@@ -1,5 +1,8 @@
 """The exceptions that openadmix raises on purpose. Each message names the cause and the mend."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class OpenAdmixError(Exception):
     """The base of the exceptions below."""
@@ -15,3 +18,26 @@ class OutputError(OpenAdmixError, OSError):
 
 class MemoryLimitError(OpenAdmixError, MemoryError):
     """The job needs more memory than this process may use."""
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Turns the system's errors into ours."""
+    try:
+        yield
+    except OpenAdmixError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+@contextmanager
+def writing(path: object) -> Iterator[None]:
+    """Turns the system's errors into ours, about `path` rather than a temporary file."""
+    try:
+        yield
+    except OpenAdmixError:
+        raise
+    except OSError as error:
+        reason = error.strerror or str(error)
+        raise OutputError(f"Cannot write {path}: {reason}. Make room, or choose another output prefix.") from None

@@ -1,7 +1,7 @@
 """The files that hold a selection of AIMs."""
 
 from openadmix.aims.selection import Aims
-from openadmix.io.plink import write_plink
+from openadmix.io.formats.bed import write_plink
 from openadmix.io.results import ResultSet
 
 AIM_SUFFIXES = (".aims.tsv", ".clusters.tsv", ".aims.bed", ".aims.bim", ".aims.fam")

@@ -1,19 +1,20 @@
 """Ancestry proportions and allele frequencies by maximum likelihood."""
 
-import math
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal, get_args
 
 import numpy as np
-import polars as pl
 from numpy.typing import ArrayLike
 
 from openadmix import checks, defaults, machine, runtime
-from openadmix.aims.selection import Aims, select_among
+from openadmix.aims.selection import select_among
 from openadmix.ancestry.acceleration import Acceleration
 from openadmix.ancestry.ascent import Ascent
+from openadmix.ancestry.given import Known, known_proportions, labelled_proportions, start_from_known
 from openadmix.ancestry.levels import coarse_start
+from openadmix.ancestry.result import Fit
 from openadmix.ancestry.starts import em_start, frequencies_from_proportions
 from openadmix.arrays import Flags, Floats, Indices, floats
 from openadmix.compute.cpu import CpuEngine, stored_snps
@@ -30,60 +31,14 @@ Start = Literal["search", "em"]
 CALLS_PER_POPULATION = 50
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Fit:
-    q: Floats
-    """Samples × K ancestry proportions."""
-    p: Floats
-    """Variants × K frequencies of the allele `a2`."""
-    samples: pl.DataFrame
-    """The rows of Q: FID, IID, `calls` used, `ploidy`, and whether the sample has `few_calls`."""
-    variants: pl.DataFrame
-    """The rows of P, with whether each was `used` to estimate Q."""
-    loglik: float
-    """Over the variants that were used."""
-    converged: bool
-    sweeps: int
-    """Over all the variants that were used; those over thinned views are not counted."""
-    seconds: float
-    options: dict[str, object]
-    aims: Aims | None = None
-
-    def __repr__(self) -> str:
-        state = "" if self.converged else ", not converged"
-        return (
-            f"<Fit: K = {self.k}, {len(self.q):,} samples x {len(self.p):,} variants, loglik {self.loglik:.2f}{state}>"
-        )
-
-    @property
-    def k(self) -> int:
-        return int(self.q.shape[1])
-
-    @property
-    def ancestry(self) -> pl.DataFrame:
-        """FID, IID and the proportions."""
-        columns = [f"pop{column + 1}" for column in range(self.k)]
-        return self.samples.select("FID", "IID").hstack(pl.from_numpy(self.q, columns, orient="row"))
-
-    @property
-    def n_parameters(self) -> int:
-        return len(self.q) * (self.k - 1) + int(self.variants["used"].sum()) * self.k
-
-    @property
-    def aic(self) -> float:
-        return 2 * self.n_parameters - 2 * self.loglik
-
-    @property
-    def bic(self) -> float:
-        """Each call is one observation."""
-        return self.n_parameters * math.log(self.samples["calls"].sum()) - 2 * self.loglik
-
-
 def fit(
     genotypes: Source,
-    k: int,
+    k: int | None = None,
     *,
     aims: int | None = None,
+    supervised: Iterable[object] | None = None,
+    fixed_q: ArrayLike | None = None,
+    fixed_p: ArrayLike | None = None,
     all_chromosomes: bool = False,
     ploidy: ArrayLike | None = None,
     start: Start = "search",
@@ -98,16 +53,28 @@ def fit(
 
     Args:
         aims: Select this many markers first, and fit only those.
+        supervised: A label for each sample that belongs wholly to one population, and None for the others.
+            `k` then defaults to the number of labels.
+        fixed_q, fixed_p: Rows to hold at these values. A row of NaN is estimated.
         all_chromosomes: Count sex and mitochondrial chromosomes too. Otherwise they only get rows of P.
         ploidy: 1 or 2, once or for each sample. By default a sample with no heterozygotes has 1.
         start: "search" looks for the best optimum. "em" is the paper's: random values and five steps of EM.
         acceleration: "quasi-newton" is the paper's.
-        tol: Stop when the next sweep would gain less than this much log-likelihood a call.
+        tol: Stop when less than this much log-likelihood a call is left to gain.
     """
     started = time.perf_counter()
     with runtime.running(threads, quiet):
         genotypes = open_genotypes(genotypes)
-        k = checks.populations(k, genotypes.n_samples)
+        names = None
+        if supervised is not None:
+            if fixed_q is not None:
+                raise InputError("Give either supervised or fixed_q, since labels are fixed rows of Q.")
+            fixed_q, names = labelled_proportions(supervised, genotypes.n_samples, k and checks.populations(k))
+            k = len(names)
+        # Given frequencies need no samples to be estimated from.
+        k = checks.populations(k, genotypes.n_samples if fixed_p is None else defaults.MAX_K)
+        known_q = None if fixed_q is None else known_proportions(fixed_q, (genotypes.n_samples, k))
+        known_p = None if fixed_p is None else Known.of("fixed_p", fixed_p, (genotypes.n_variants, k))
         checks.one_of("start", start, get_args(Start))
         checks.one_of("acceleration", acceleration, get_args(Acceleration))
         checks.number("tol", tol, 0)
@@ -124,20 +91,29 @@ def fit(
         if aims is not None:
             selection = select_among(genotypes, np.flatnonzero(used), k, aims, defaults.RESTARTS, "pca", seed)
             genotypes = counted = selection.panel
-            used = np.ones(aims, bool)
+            used, known_p = np.ones(aims, bool), known_p and known_p.take(np.sort(selection.ranking))
         calls = counted.sample_counts.sum(axis=1)
         few_calls = _check_calls(counted, calls, k)
 
         engine = CpuEngine(counted)
-        point = (coarse_start if start == "search" else em_start)(engine, terms, k, rng)
-        ascent = Ascent(engine, terms, _largest_first(point), acceleration)
+        if known_q or known_p:
+            counted_p = known_p if used.all() else known_p and known_p.take(used)
+            terms = replace(
+                terms, fixed_q=known_q.rows if known_q else False, fixed_p=counted_p.rows if counted_p else False
+            )
+            point = start_from_known(engine, terms, known_q, counted_p, rng)
+        else:
+            point = _largest_first((coarse_start if start == "search" else em_start)(engine, terms, k, rng))
+        ascent = Ascent(engine, terms, point, acceleration)
         del point
         converged = ascent.run(tol, max_sweeps)
         if not converged:
             runtime.note(f"The fit did not converge in {max_sweeps:,} sweeps. Raise --max-sweeps.")
         (q, p), loglik = ascent.finish()
-        q[calls == 0] = 1 / k
+        q[(calls == 0) & np.logical_not(terms.fixed_q)] = 1 / k
         p = _with_rows_set_aside(engine, genotypes, used, terms, Point(q, p))
+        if known_p and not used.all():
+            p[known_p.rows] = known_p.values[known_p.rows]
 
     samples = genotypes.samples.select("FID", "IID", calls=calls, ploidy=terms.ploidy, few_calls=few_calls)
     options = {
@@ -151,7 +127,12 @@ def fit(
         "seed": seed,
     }
     variants, seconds = genotypes.variants.with_columns(used=used), time.perf_counter() - started
-    return Fit(q, p, samples, variants, loglik, converged, ascent.sweeps, seconds, options, selection)
+    free_q, free_p = (np.logical_not(fixed) for fixed in (terms.fixed_q, terms.fixed_p))
+    n_parameters = int(np.broadcast_to(free_q, len(q)).sum() * (k - 1) + np.broadcast_to(free_p, used.sum()).sum() * k)
+    names = names or tuple(f"pop{column + 1}" for column in range(k))
+    return Fit(
+        q, p, names, samples, variants, loglik, n_parameters, converged, ascent.sweeps, seconds, options, selection
+    )
 
 
 def memory_needed(n_samples: int, n_variants: int, k: int) -> int:
@@ -180,7 +161,7 @@ def _with_rows_set_aside(engine: Engine, genotypes: Genotypes, used: Flags, term
     """P with a row for every variant. Those that took no part are fitted with Q held."""
     if used.all():
         return point.p
-    view, terms = engine.on(genotypes.subset(variants=~used)), replace(terms, fixed_q=True)
+    view, terms = engine.on(genotypes.subset(variants=~used)), replace(terms, fixed_q=True, fixed_p=False)
     ascent = Ascent(view, terms, Point(point.q, frequencies_from_proportions(view, terms, point.q)))
     ascent.run(defaults.TOL, defaults.MAX_SWEEPS)
     p = np.empty((len(used), point.p.shape[1]), np.float32)

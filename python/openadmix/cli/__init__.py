@@ -3,11 +3,16 @@
 import click
 
 from openadmix.cli.aims import aims
+from openadmix.cli.convert import convert
 from openadmix.cli.demo import demo
 from openadmix.cli.fit import fit
+from openadmix.cli.project import project
 
 
-@click.group(commands=[demo, fit, aims], context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.group(
+    commands=[demo, fit, aims, project, convert],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
 @click.version_option(package_name="openadmix", prog_name="openadmix")
 def main() -> None:
     """Ancestry-informative markers and ancestry proportions, at biobank scale."""

@@ -15,9 +15,17 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
-inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
-populations = click.option("-k", "-K", "k", type=int, required=True, help="The number of populations.")
-out = click.option("-o", "--out", metavar="PREFIX", show_default="the input's stem", help="Where to write.")
+ploidy = click.option(
+    "--ploidy", type=click.IntRange(1, 2), help="Alleles a call, for all samples.", show_default="inferred"
+)
+tol = click.option("--tol", type=float, default=defaults.TOL, help="Stop when less than this a call is left to gain.")
+max_sweeps = click.option("--max-sweeps", type=int, default=defaults.MAX_SWEEPS, help="Give up after this many.")
+label_column = click.option(
+    "--label-column",
+    metavar="NAME[,NAME]",
+    callback=lambda _context, _option, names: names.split(",") if names else [],
+    help="The population, and the superpopulation, in a table of labels.",
+)
 seed = click.option("--seed", type=int, default=defaults.SEED, help="For the random choices.")
 all_chromosomes = click.option("--all-chromosomes", is_flag=True, help="Count sex and mitochondrial chromosomes too.")
 

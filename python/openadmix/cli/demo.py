@@ -14,11 +14,11 @@ SAMPLES, VARIANTS, K, AIMS = 1000, 50_000, 5, 5000
 def demo(out: Path, seed: int) -> None:
     """Simulate a cohort, select AIMs, fit ancestry, and compare it with the truth."""
     from openadmix.aims.files import AIM_SUFFIXES, write_aims
-    from openadmix.ancestry.files import fit_suffixes, write_fit
+    from openadmix.ancestry.files import fit_suffixes, write_fit, write_frequencies
     from openadmix.ancestry.fitting import fit
     from openadmix.evaluate.metrics import match_columns, rmse
     from openadmix.evaluate.simulation import simulate
-    from openadmix.io.plink import write_plink
+    from openadmix.io.formats.bed import write_plink
     from openadmix.io.results import ResultSet
     from openadmix.plot.bars import bar_plot
 
@@ -30,7 +30,8 @@ def demo(out: Path, seed: int) -> None:
         common.say(f"Simulated {SAMPLES:,} samples x {VARIANTS:,} SNPs from {K} populations.")
 
         result = fit(truth.genotypes, K, aims=AIMS, seed=seed)
-        write_fit(results, result, [results.paths[".bed"]])
+        write_frequencies(results, result)
+        write_fit(results, result, {"inputs": [results.paths[".bed"]]})
         if result.aims:
             write_aims(results, result.aims)
         common.say(f"Selected {AIMS:,} AIMs and fitted them in {result.seconds:.1f} s.")

@@ -36,7 +36,7 @@ class Terms:
     def all_free(self) -> bool:
         return not (np.any(self.fixed_q) or np.any(self.fixed_p))
 
-    def subset(self, samples: Indices, snps: Indices) -> Self:
+    def subset(self, samples: Indices | slice, snps: Indices | slice) -> Self:
         return replace(
             self,
             snp_weights=None if self.snp_weights is None else self.snp_weights[snps],

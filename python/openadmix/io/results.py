@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from openadmix.errors import OutputError
+from openadmix.errors import OutputError, writing
 
 DECIMALS = 6
 
@@ -35,7 +35,7 @@ class ResultSet:
 
     def __enter__(self) -> Self:
         for path in self.paths.values():
-            with _naming(path):
+            with writing(path):
                 if path.is_dir():
                     raise OutputError(f"Cannot write {path}: it is a folder. Choose another output prefix.")
                 if path.exists() and any(source.exists() and path.samefile(source) for source in self._inputs):
@@ -50,7 +50,7 @@ class ResultSet:
     ) -> None:
         try:
             for path in self.paths.values() if kind is None else ():
-                with _naming(path):
+                with writing(path):
                     if path in self.written:
                         self._temporary(path).replace(path)
                     else:
@@ -66,7 +66,7 @@ class ResultSet:
     def open(self, suffix: str) -> Iterator[BinaryIO]:
         path = self.paths[suffix]
         self.written.append(path)
-        with _naming(path), self._temporary(path).open("wb") as file:
+        with writing(path), self._temporary(path).open("wb") as file:
             yield file
 
     def write_table(self, suffix: str, frame: pl.DataFrame) -> None:
@@ -82,14 +82,3 @@ class ResultSet:
     def write_json(self, suffix: str, record: Mapping[str, object]) -> None:
         with self.open(suffix) as file:
             file.write(json.dumps(record, indent=2, default=str).encode() + b"\n")
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OutputError:
-        raise
-    except OSError as error:
-        reason = error.strerror or str(error)
-        raise OutputError(f"Cannot write {path}: {reason}. Make room, or choose another output prefix.") from None

@@ -1,24 +1,60 @@
 """From whatever the user names to `Genotypes`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from openadmix import _core
-from openadmix.errors import InputError
-from openadmix.io import plink
+from openadmix import runtime
+from openadmix.errors import InputError, reading
+from openadmix.io.collection import join
+from openadmix.io.formats.bed import open_bed
+from openadmix.io.formats.columns import companion
+from openadmix.io.formats.eigenstrat import open_eigenstrat
+from openadmix.io.formats.ped import open_ped
+from openadmix.io.formats.pgen import open_pgen
+from openadmix.io.formats.vcf import open_variant_calls
 from openadmix.io.genotypes import Genotypes, from_array
 
 FilePath = str | os.PathLike[str]
 Source = Genotypes | FilePath | Sequence[FilePath] | NDArray[np.generic]
 
+EIGENSTRAT = (".geno", ".eigenstratgeno", ".packedancestrymapgeno", ".ancestrymapgeno")
+VARIANT_CALLS = (".bcf", ".vcf.gz", ".vcf.bgz", ".vcf")
+# A bare prefix is tried with each of these in turn.
+READERS: dict[str, Callable[[Path, Path | None], Genotypes]] = {
+    ".bed": lambda path, _: open_bed(path),
+    ".pgen": open_pgen,
+    **dict.fromkeys(VARIANT_CALLS, open_variant_calls),
+    **dict.fromkeys(EIGENSTRAT, open_eigenstrat),
+    ".ped": open_ped,
+}
+MAIN_FILES = {
+    **dict.fromkeys((".bim", ".fam"), (".bed",)),
+    **dict.fromkeys((".pvar", ".pvar.zst", ".psam"), (".pgen",)),
+    **dict.fromkeys((".snp", ".ind"), EIGENSTRAT),
+    ".map": (".ped",),
+}
+CONVERSIONS = {
+    ".bgen": "plink2 --bgen {path} ref-first --sample {stem}.sample --make-bed --out {stem}",
+    ".gen": "plink2 --gen {path} ref-first --sample {stem}.sample --make-bed --out {stem}",
+    ".haps": "plink2 --haps {path} --sample {stem}.sample --make-bed --out {stem}",
+    ".tped": "plink --tfile {stem} --make-bed --out {stem}",
+    ".lgen": "plink --lfile {stem} --make-bed --out {stem}",
+    **dict.fromkeys((".bed.gz", ".ped.gz", ".geno.gz"), "gunzip --keep {path}"),
+    ".vcf.zst": "zstd --decompress {path}",
+}
 
-def open_genotypes(source: Source) -> Genotypes:
-    """Opens a PLINK set by its prefix or any of its files, several as one, or a samples × SNPs array."""
+
+def open_genotypes(
+    source: Source, *, scratch: FilePath | None = None, threads: int | None = None, quiet: bool = False
+) -> Genotypes:
+    """Opens a file, a PLINK prefix, several of them as one, or a samples × SNPs array.
+
+    A format other than .bed is packed into a nameless file in the folder `scratch`, by default the system's.
+    """
     if isinstance(source, Genotypes):
         return source
     if isinstance(source, str | os.PathLike):
@@ -27,56 +63,37 @@ def open_genotypes(source: Source) -> Genotypes:
         return from_array(np.asanyarray(source))
     if not source:
         raise InputError("No genotype file was given.")
-    try:
+    folder = None if scratch is None else Path(scratch)
+    with runtime.running(threads, quiet), reading():
         # A shell pattern such as chr1.* names each set three times.
-        beds = {bed.resolve(): bed for bed in map(_find_bed, source)}
-        return _join([plink.open_bed(bed) for bed in beds.values()])
-    except OSError as error:
-        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+        paths = {path.resolve(): path for path in map(main_file, source)}
+        return join([READERS[_split(path)[1]](path, folder) for path in paths.values()])
 
 
-def stem(genotypes: Genotypes) -> str:
+def stem(name: FilePath) -> str:
     """The default output prefix."""
-    return genotypes.files[0].stem
+    return _split(main_file(name))[0].name
 
 
-def _find_bed(name: FilePath) -> Path:
+def _split(path: Path) -> tuple[Path, str]:
+    """The path without a suffix that is known here, and that suffix."""
+    suffix = next((s for s in (*READERS, *MAIN_FILES, *CONVERSIONS) if path.name.lower().endswith(s)), "")
+    return Path(str(path)[: -len(suffix) or None]), suffix
+
+
+def main_file(name: FilePath) -> Path:
+    """The file that holds the genotypes."""
     path = Path(name)
-    if path.suffix.lower() in (".bed", ".bim", ".fam"):
-        return path.with_suffix(".BED" if path.suffix.isupper() else ".bed")
-    bed = Path(f"{path}.bed")
-    if path.exists() and not bed.exists():
-        raise InputError(f"{path} is not a PLINK binary set. Convert it with plink2 --make-bed.")
-    return bed
-
-
-def _join(parts: Sequence[Genotypes]) -> Genotypes:
-    first = parts[0]
-    if len(parts) == 1:
-        return first
-    aligned = [_in_order_of(first, part) for part in parts]
-    return Genotypes(
-        _core.Packed.stack([part.packed for part in aligned]),
-        first.samples,
-        pl.concat([part.variants for part in aligned], rechunk=True),
-        tuple(file for part in parts for file in part.files),
-    )
-
-
-def _in_order_of(first: Genotypes, part: Genotypes) -> Genotypes:
-    wanted, found = (genotypes.samples.select("FID", "IID") for genotypes in (first, part))
-    if wanted.equals(found):
-        return part
-    for ids, others, here, there in ((wanted, found, first, part), (found, wanted, part, first)):
-        if len(extra := ids.join(others, on=["FID", "IID"], how="anti")):
-            raise InputError(
-                f"Sample {' '.join(extra.row(0))} is in {here.files[0]} but not in {there.files[0]}. "
-                "Files that are read together must hold the same samples."
-            )
-        if len(repeated := ids.filter(ids.is_duplicated())):
-            raise InputError(
-                f"{here.files[0]} has sample {' '.join(repeated.row(0))} twice, and its samples are not in the order "
-                f"of {there.files[0]}, so they cannot be matched. Give each sample its own ID."
-            )
-    rows = wanted.join(found.with_row_index(), on=["FID", "IID"], how="left", maintain_order="left")["index"]
-    return part.subset(samples=rows)
+    base, suffix = _split(path)
+    if suffix in CONVERSIONS:
+        command = CONVERSIONS[suffix].format(path=path, stem=base)
+        raise InputError(f"{path} is in a format that is not read here. Convert it first: {command}")
+    if suffix in READERS and path.is_file():
+        return path
+    if suffix in MAIN_FILES and path.is_file():
+        return companion(Path(f"{base}.x"), *MAIN_FILES[suffix])
+    if (found := companion(Path(f"{path}.x"), *READERS)).is_file():
+        return found
+    if path.is_file():
+        raise InputError(f"The format of {path} is not known. Its name should end in one of {', '.join(READERS)}.")
+    raise InputError(f"Cannot find {path}, nor a file with that prefix such as {found}.")

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod clustering;
+mod decoding;
 mod errors;
 mod fitting;
 mod packed;
@@ -17,9 +18,11 @@ mod _core {
     #[pymodule_export]
     use crate::clustering::{feature_scores, kmeans};
     #[pymodule_export]
+    use crate::decoding::{convert_ped, convert_variant_calls, with_tabs};
+    #[pymodule_export]
     use crate::fitting::{Models, extrapolate, rebase, sweep};
     #[pymodule_export]
-    use crate::packed::{Packed, with_tabs};
+    use crate::packed::Packed;
     #[pymodule_export]
     use crate::workers::{Workers, simd_levels};
 }

@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use genotypes::product::Product;
-use genotypes::{Context, Fold, Matrix, Source, counts, table, transfer};
+use genotypes::{Context, Fold, Matrix, Source, counts, linkage, transfer};
 use ndarray::{Array, Dimension, Ix1, Ix2, Ix3};
 use numpy::{Element, IntoPyArray, PyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{indices, require, values};
@@ -105,6 +104,20 @@ impl Packed {
         self.array(workers, |context| counts::by_sample(context, &self.0))
     }
 
+    fn prune<'py>(
+        &self,
+        workers: &Bound<'py, Workers>,
+        starts: PyReadonlyArray1<i64>,
+        threshold: f64,
+    ) -> PyResult<Returned<'py, bool>> {
+        let starts = indices(&starts, self.snps())?;
+        let valid = starts.len() == self.snps()
+            && starts.is_sorted()
+            && starts.iter().enumerate().all(|(snp, &start)| start <= snp);
+        require(valid, "each window must start by its SNP, and no earlier than the one before")?;
+        self.array(workers, |context| Ok(linkage::prune(context, &self.0, &starts, threshold)?.into()))
+    }
+
     fn product<'py>(
         &self,
         workers: &Bound<'py, Workers>,
@@ -123,11 +136,4 @@ impl Packed {
             |context| if by_snp { product.by_snp(context) } else { product.by_sample(context) },
         )
     }
-}
-
-#[pyfunction]
-pub fn with_tabs(py: Python, text: &[u8], columns: usize) -> PyResult<Vec<u8>> {
-    py.detach(|| table::with_tabs(text, columns)).map_err(|table::Ragged { line, fields, expected }| {
-        PyValueError::new_err(format!("line {line} has {fields} fields, not {expected}"))
-    })
 }

@@ -17,6 +17,20 @@ fn indicators(word: u64) -> [u64; 3] {
     [!(low | high) & LOW_BITS, high & !low, high & low]
 }
 
+/// The low and the high bits of a row's calls. Two words interleave into one, so a bit count covers 64 samples.
+#[inline(always)]
+pub(crate) fn bit_planes(row: &[u64], planes: &mut Vec<[u64; 2]>) {
+    let split = |&[a, b]: &[u64; 2]| [a & LOW_BITS | (b & LOW_BITS) << 1, a >> 1 & LOW_BITS | b & !LOW_BITS];
+    let (pairs, rest) = row.as_chunks();
+    planes.resize(row.len().div_ceil(2), [0; 2]);
+    for (plane, pair) in planes.iter_mut().zip(pairs) {
+        *plane = split(pair);
+    }
+    if let [word] = *rest {
+        planes[pairs.len()] = split(&[word, LOW_BITS]);
+    }
+}
+
 /// SNPs × clusters × 3. A sample whose label is not in `0..clusters` is left out, and costs nothing.
 pub fn by_cluster(
     context: &Context,
@@ -24,7 +38,7 @@ pub fn by_cluster(
     labels: &[i32],
     clusters: usize,
 ) -> Result<Array3<u32>> {
-    // Two words' indicators interleave into one, so that each bit count covers 64 samples.
+    // Each cluster's samples, as masks over the bit planes.
     let mut members: Vec<Vec<(usize, u64)>> = vec![vec![]; clusters];
     for (sample, &label) in labels.iter().enumerate() {
         let Some(masks) = usize::try_from(label).ok().and_then(|label| members.get_mut(label)) else {
@@ -53,16 +67,8 @@ fn count_clusters(
     counts: &mut [[u32; 3]],
 ) -> Result<()> {
     let mut reader = RowReader::new(matrix, snps.clone());
-    planes.resize(matrix.samples().div_ceil(64), [0; 2]);
-    let split = |[a, b]: [u64; 2]| [a & LOW_BITS | (b & LOW_BITS) << 1, a >> 1 & LOW_BITS | b & !LOW_BITS];
     for (snp, counts) in snps.zip(counts.chunks_exact_mut(members.len())) {
-        let (pairs, rest) = reader.row(snp)?.as_chunks();
-        for (plane, &pair) in planes.iter_mut().zip(pairs) {
-            *plane = split(pair);
-        }
-        if let [word] = *rest {
-            planes[pairs.len()] = split([word, LOW_BITS]);
-        }
+        bit_planes(reader.row(snp)?, planes);
         for (masks, count) in members.iter().zip(counts) {
             let mut total = [0; 3];
             for &(pair, mask) in masks {

@@ -7,6 +7,7 @@ mod error;
 mod fold;
 pub mod grid;
 pub mod lanes;
+pub mod linkage;
 mod matrix;
 pub mod product;
 mod reader;

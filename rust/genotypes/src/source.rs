@@ -23,10 +23,6 @@ enum Storage {
     Bed { path: PathBuf, file: File, map: Option<Mmap> },
 }
 
-fn io_error(path: &Path) -> impl Fn(std::io::Error) -> Error {
-    |source| Error::Io { path: path.to_owned(), source }
-}
-
 impl Source {
     pub fn in_memory(rows: Vec<u8>, snps: usize, samples: usize) -> Self {
         assert_eq!(rows.len(), snps * samples.div_ceil(4));
@@ -34,9 +30,9 @@ impl Source {
     }
 
     pub fn open_bed(path: &Path, snps: usize, samples: usize, mapped: bool) -> Result<Self> {
-        let file = File::open(path).map_err(io_error(path))?;
+        let file = File::open(path).map_err(Error::reading(path))?;
         // SAFETY: the map is only read, any bytes are valid calls, and each reader first checks the size.
-        let map = mapped.then(|| unsafe { Mmap::map(&file) }).transpose().map_err(io_error(path))?;
+        let map = mapped.then(|| unsafe { Mmap::map(&file) }).transpose().map_err(Error::reading(path))?;
         let source = Self { storage: Storage::Bed { path: path.to_owned(), file, map }, snps, samples };
         source.check_size()?;
         Ok(source)
@@ -49,7 +45,7 @@ impl Source {
     /// A file cut short under its map would end the process with SIGBUS.
     pub(crate) fn check_size(&self) -> Result<()> {
         let Storage::Bed { path, file, .. } = &self.storage else { return Ok(()) };
-        let size = file.metadata().map_err(io_error(path))?.len();
+        let size = file.metadata().map_err(Error::reading(path))?.len();
         if size != (BED_HEADER_BYTES + self.snps * self.row_bytes()) as u64 {
             return Err(Error::Resized { path: path.clone() });
         }
@@ -69,6 +65,6 @@ impl Source {
         let Storage::Bed { path, file, .. } = &self.storage else { unreachable!("memory is resident") };
         buffer.resize(rows.len() * self.row_bytes(), 0);
         let offset = BED_HEADER_BYTES + rows.start * self.row_bytes();
-        file.read_exact_at(offset as u64, buffer).map_err(io_error(path))
+        file.read_exact_at(offset as u64, buffer).map_err(Error::reading(path))
     }
 }

@@ -1,6 +1,6 @@
 //! Calls in and out of the packed form.
 
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView2, ArrayViewMut1};
 
 use crate::grid::Grid;
 use crate::reader::RowReader;
@@ -11,14 +11,13 @@ pub fn pack(counts: ArrayView2<i8>) -> Source {
     let (snps, samples) = counts.dim();
     let row_bytes = samples.div_ceil(4);
     let mut rows = vec![0; snps * row_bytes];
-    for ((snp, sample), count) in counts.indexed_iter() {
-        let code = match count {
-            0 => 0b00,
-            1 => 0b10,
-            2 => 0b11,
-            _ => 0b01,
-        };
-        rows[snp * row_bytes + sample / 4] |= code << (2 * (sample % 4));
+    let code = |count: i8| 0b01_11_10_00 >> (2 * (count as u8).min(3)) & 3;
+    let mut padded = vec![0; 4 * row_bytes];
+    for (counts, row) in counts.rows().into_iter().zip(rows.chunks_exact_mut(row_bytes.max(1))) {
+        ArrayViewMut1::from(&mut padded[..samples]).assign(&counts);
+        for (byte, &[a, b, c, d]) in row.iter_mut().zip(padded.as_chunks().0) {
+            *byte = code(a) | code(b) << 2 | code(c) << 4 | code(d) << 6;
+        }
     }
     Source::in_memory(rows, snps, samples)
 }

@@ -1,6 +1,5 @@
 """PLINK 1 binary sets: .bed, .bim and .fam."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -8,41 +7,19 @@ import polars as pl
 from openadmix import _core, machine, runtime
 from openadmix.arrays import spread
 from openadmix.errors import InputError
+from openadmix.io.formats.columns import companion, read_columns, variant_frame
 from openadmix.io.genotypes import SAMPLE_COLUMNS, VARIANT_COLUMNS, Genotypes
 from openadmix.io.results import ResultSet
 
 BED_HEADER = b"\x6c\x1b\x01"
+PLINK_SUFFIXES = (".bed", ".bim", ".fam")
 WRITE_BYTES = 32 << 20
 PROBED_ROWS = 100
 
 
-def read_columns(path: Path, columns: Sequence[str]) -> pl.DataFrame:
-    """The first columns of a file whose fields are separated by blanks, as text."""
-    try:
-        text = _core.with_tabs(path.read_bytes(), len(columns))
-    except ValueError as error:
-        raise InputError(f"{path}: {error}. It should hold {', '.join(columns)}, separated by blanks.") from None
-    if not text:
-        raise InputError(f"{path} is empty.")
-    schema = dict.fromkeys(columns, pl.String)
-    return pl.read_csv(text, has_header=False, separator="\t", quote_char=None, schema=schema, encoding="utf8-lossy")
-
-
-def read_bim(path: Path) -> pl.DataFrame:
-    text = read_columns(path, VARIANT_COLUMNS)
-    # R writes round positions as 1e+05.
-    numbers = text.with_columns(pl.col("cm", "position").cast(pl.Float64, strict=False))
-    numbers = numbers.with_columns(pl.col("position").cast(pl.Int64, strict=False), pl.col("cm").fill_null(0.0))
-    if numbers["position"].has_nulls():
-        row = numbers["position"].is_null().arg_true()[0]
-        raise InputError(
-            f"{path}: variant {row + 1} has the position {text['position'][row]!r}, which is not a number."
-        )
-    return numbers
-
-
 def open_bed(bed: Path) -> Genotypes:
-    bim, fam = (bed.with_suffix(suffix.upper() if bed.suffix.isupper() else suffix) for suffix in (".bim", ".fam"))
+    # EIGENSOFT gives the same two files other names.
+    bim, fam = companion(bed, ".bim", ".pedsnp"), companion(bed, ".fam", ".pedind")
     with bed.open("rb") as file:
         header = file.read(3)
     if header == BED_HEADER[:2] + b"\0":
@@ -51,7 +28,7 @@ def open_bed(bed: Path) -> Genotypes:
         raise InputError(
             f"{bed} does not start as a PLINK .bed file does. It may be compressed, or a BED interval file."
         )
-    samples, variants = read_columns(fam, SAMPLE_COLUMNS), read_bim(bim)
+    samples, variants = read_columns(fam, SAMPLE_COLUMNS), variant_frame(bim, read_columns(bim, VARIANT_COLUMNS))
     size, expected = bed.stat().st_size, len(BED_HEADER) + len(variants) * -(-len(samples) // 4)
     if size != expected:
         raise InputError(
@@ -59,10 +36,13 @@ def open_bed(bed: Path) -> Genotypes:
             f"in {bim.name} need {expected:,}. It is cut short, or the three files are not one set."
         )
     _check_padding(bed, fam, len(samples), len(variants))
+    return Genotypes(open_rows(bed, len(variants), len(samples)), samples, variants, (bed, bim, fam))
+
+
+def open_rows(bed: Path, n_variants: int, n_samples: int) -> _core.Packed:
     # Page faults are slow over a network, and a map of more than fits in memory reads out of order.
-    mapped = size < machine.usable_memory() / 2 and not machine.is_on_network(bed)
-    packed = _core.Packed.open_bed(bed, len(variants), len(samples), mapped)
-    return Genotypes(packed, samples, variants, (bed, bim, fam))
+    mapped = bed.stat().st_size < machine.usable_memory() / 2 and not machine.is_on_network(bed)
+    return _core.Packed.open_bed(bed, n_variants, n_samples, mapped)
 
 
 def _check_padding(bed: Path, fam: Path, n_samples: int, n_variants: int) -> None:
@@ -92,5 +72,9 @@ def write_plink(results: ResultSet, stem: str, genotypes: Genotypes) -> None:
         (".bim", genotypes.variants.select(VARIANT_COLUMNS)),
         (".fam", genotypes.samples.select(SAMPLE_COLUMNS)),
     ):
+        text = pl.col(pl.String)
+        if frame.select(pl.any_horizontal(text.str.contains(r"\s|^$").any())).item():
+            runtime.note(f"A {suffix} file cannot hold blanks in names, so each is written as _.")
+            frame = frame.with_columns(text.str.replace_all(r"\s|^$", "_"))
         with results.open(stem + suffix) as file:
             frame.write_csv(file, separator="\t", include_header=False, quote_style="never")

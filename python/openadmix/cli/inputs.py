@@ -1,0 +1,91 @@
+"""INPUT, its filters and --out, for every subcommand that reads genotypes."""
+
+import functools
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from openadmix.cli.common import Command
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    import polars as pl
+
+    from openadmix.io.genotypes import Genotypes
+    from openadmix.io.results import ResultSet
+
+FILTERS: dict[str, dict[str, Any]] = {
+    "keep": {"metavar": "FILE", "help": "Use only the samples listed."},
+    "remove": {"metavar": "FILE", "help": "Drop the samples listed."},
+    "extract": {"metavar": "FILE", "help": "Use only the variants listed."},
+    "exclude": {"metavar": "FILE", "help": "Drop the variants listed."},
+    "chr": {"metavar": "LIST", "help": "Use only these chromosomes, such as 1-4,22."},
+    "mind": {"type": float, "help": "Drop samples with a larger share of missing calls."},
+    "geno": {"type": float, "help": "Drop variants with a larger share of missing calls."},
+    "maf": {"type": float, "help": "Drop variants with a rarer minor allele."},
+    "mac": {"type": int, "help": "Drop variants with fewer copies of the minor allele."},
+    "one-per-contig": {"is_flag": True, "help": "Keep each contig's best-called variant."},
+    "indep-pairwise": {
+        "nargs": 3,
+        "metavar": "WINDOW STEP R2",
+        "help": "Prune linked variants: 50 10 0.1, 500kb 1 0.2.",
+    },
+}
+
+
+@dataclass
+class Inputs:
+    names: tuple[str, ...]
+    out: str | None
+    filters: dict[str, Any]
+    """Those that were given, by the names of their options."""
+
+    def prefix(self, ending: str = "") -> str:
+        from openadmix.io.sources import stem
+
+        return self.out or stem(self.names[0]) + ending
+
+    def open(self) -> "Genotypes":
+        """All the samples, since a table without IDs has a line for each of those."""
+        from openadmix.io.sources import open_genotypes
+
+        return open_genotypes(self.names, scratch=Path(self.prefix()).parent)
+
+    def filtered(self, genotypes: "Genotypes", **columns: "pl.Series") -> "Genotypes":
+        """`columns` join the samples first, and so are filtered with them."""
+        from openadmix.io.filters import filter_genotypes
+
+        filters = {"chromosomes" if name == "chr" else name: value for name, value in self.filters.items()}
+        return filter_genotypes(replace(genotypes, samples=genotypes.samples.with_columns(**columns)), **filters)
+
+    def results(
+        self, suffixes: "Iterable[str]", genotypes: "Genotypes", *others: str | None, ending: str = ""
+    ) -> "ResultSet":
+        """`others` are more files that were read, and so must not be written."""
+        from openadmix.io.results import ResultSet
+
+        lists = (self.filters.get(name) for name in ("keep", "remove", "extract", "exclude"))
+        return ResultSet(
+            self.prefix(ending), suffixes, [*genotypes.files, *(Path(name) for name in (*lists, *others) if name)]
+        )
+
+    def record(self, genotypes: "Genotypes") -> dict[str, object]:
+        return {"inputs": [str(path) for path in genotypes.files], "filters": self.filters}
+
+
+def genotype_inputs(command: Command) -> Command:
+    """Passes the command one argument, `inputs`."""
+
+    @functools.wraps(command)
+    def run(names: tuple[str, ...], out: str | None, **arguments: Any) -> None:
+        values = {name: arguments.pop(name) for name in (option.replace("-", "_") for option in FILTERS)}
+        given = {name: value for name, value in values.items() if value is not None and value is not False}
+        command(inputs=Inputs(names, out, given), **arguments)
+
+    for option, settings in reversed(FILTERS.items()):
+        click.option(f"--{option}", **settings)(run)
+    click.option("-o", "--out", metavar="PREFIX", show_default="the input's stem", help="Where to write.")(run)
+    return click.argument("names", metavar="INPUT...", nargs=-1, required=True)(run)

@@ -1,0 +1,147 @@
+"""Filters with PLINK's names, meanings and order. Each makes a view."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from openadmix import checks, runtime
+from openadmix.arrays import Flags
+from openadmix.errors import InputError
+from openadmix.io.chromosomes import plain_names
+from openadmix.io.genotypes import Genotypes
+from openadmix.io.linkage import unlinked
+from openadmix.io.sources import FilePath, Source, open_genotypes
+from openadmix.io.tables import read_lines, read_sample_table, split_rows
+
+Names = FilePath | Iterable[str]
+SITE_COLUMNS = ["id", "chromosome", "position", "a1", "a2"]
+# A share that equals its threshold passes, whatever the rounding.
+SLACK = 1e-12
+
+
+def filter_genotypes(
+    genotypes: Source,
+    *,
+    keep: Names | None = None,
+    remove: Names | None = None,
+    extract: Names | None = None,
+    exclude: Names | None = None,
+    chromosomes: str | Iterable[str | int] | None = None,
+    mind: float | None = None,
+    geno: float | None = None,
+    maf: float | None = None,
+    mac: int | None = None,
+    one_per_contig: bool = False,
+    indep_pairwise: Sequence[float | str] | None = None,
+    threads: int | None = None,
+    quiet: bool = False,
+) -> Genotypes:
+    """Applies the filters in the order of these arguments, and says what each drops.
+
+    Args:
+        keep, remove: Samples, as a file or a list of IIDs.
+        extract, exclude: Variants, as a file or a list of IDs.
+        chromosomes: Such as "1-4,22,X".
+        mind, geno: The highest share of missing calls in a sample, and in a variant.
+        maf, mac: The lowest frequency and count of the minor allele.
+        one_per_contig: Keep each contig's best-called variant, as for RADseq loci.
+        indep_pairwise: The window in variants or as "500kb", the step, and the highest r².
+    """
+    for name, share, most in (
+        ("--mind", mind, 1.0),
+        ("--geno", geno, 1.0),
+        ("--maf", maf, 0.5),
+        ("--mac", mac, np.inf),
+    ):
+        if share is not None:
+            checks.number(name, share, 0, most)
+    with runtime.running(threads, quiet):
+        view = open_genotypes(genotypes)
+        if keep is not None:
+            view = _narrow(view, "--keep", samples=_listed_samples(view, keep))
+        if remove is not None:
+            view = _narrow(view, "--remove", samples=~_listed_samples(view, remove))
+        if extract is not None:
+            view = _narrow(view, "--extract", variants=_listed_variants(view, extract))
+        if exclude is not None:
+            view = _narrow(view, "--exclude", variants=~_listed_variants(view, exclude))
+        if chromosomes is not None:
+            view = _narrow(view, "--chr", variants=_on_chromosomes(view, chromosomes))
+        if mind is not None:
+            view = _narrow(view, "--mind", samples=1 - view.sample_counts.sum(axis=1) / view.n_variants <= mind + SLACK)
+        if geno is not None:
+            view = _narrow(
+                view, "--geno", variants=1 - view.variant_counts.sum(axis=1) / view.n_samples <= geno + SLACK
+            )
+        if maf is not None:
+            alleles = np.maximum(2 * view.variant_counts.sum(axis=1), 1)
+            view = _narrow(view, "--maf", variants=_minor_counts(view) / alleles >= maf - SLACK)
+        if mac is not None:
+            view = _narrow(view, "--mac", variants=_minor_counts(view) >= mac)
+        if one_per_contig:
+            view = _narrow(view, "--one-per-contig", variants=_best_of_each_contig(view))
+        if indep_pairwise is not None:
+            view = _narrow(view, "--indep-pairwise", variants=unlinked(view, indep_pairwise))
+    return view
+
+
+def _narrow(view: Genotypes, option: str, **which: Flags) -> Genotypes:
+    ((rows, kept),) = which.items()
+    if not kept.any():
+        raise InputError(f"{option} leaves none of the {len(kept):,} {rows}.")
+    runtime.note(f"{option} dropped {len(kept) - kept.sum():,} {rows}, leaving {kept.sum():,}.")
+    return view.subset(**which)
+
+
+def _minor_counts(view: Genotypes) -> np.typing.NDArray[np.uint32]:
+    none, one, two = view.variant_counts.T
+    return np.asarray(one + 2 * np.minimum(none, two))
+
+
+def _listed_samples(view: Genotypes, names: Names) -> Flags:
+    if not isinstance(names, str | os.PathLike):
+        return np.asarray(view.samples["IID"].is_in(list(map(str, names))))
+    if not any(line.strip() for line in read_lines(Path(names))):
+        return np.zeros(view.n_samples, bool)
+    return np.asarray(read_sample_table(names, view.samples, ids_only=True).listed)
+
+
+def _listed_variants(view: Genotypes, names: Names) -> Flags:
+    if isinstance(names, str | os.PathLike):
+        lines = read_lines(Path(names))
+        if lines[0].split("\t")[: len(SITE_COLUMNS)] == SITE_COLUMNS:
+            # A table of AIMs, whose IDs may all be ".".
+            listed = {tuple(row.cells[: len(SITE_COLUMNS)]) for row in split_rows(lines[1:], "\t")}
+            sites = view.variants.select(SITE_COLUMNS).cast(pl.String)
+            named = view.variants["id"].is_in([site[0] for site in listed]) & view.variants["id"].is_unique()
+            return np.asarray(named | pl.Series([site in listed for site in sites.iter_rows()]))
+        # An ID may itself hold a comma or a semicolon.
+        words = "\n".join(lines).split()
+        names = [*words, *re.split(r'[\s,;"]+', " ".join(words))]
+    return np.asarray(view.variants["id"].is_in(list({*map(str, names)} - {"."})))
+
+
+def _on_chromosomes(view: Genotypes, wanted: str | Iterable[str | int]) -> Flags:
+    words = re.split(r"[,\s]+", wanted) if isinstance(wanted, str) else list(map(str, wanted))
+    names = plain_names(view.variants["chromosome"])
+    chosen = names.is_in(plain_names(pl.Series(words, dtype=pl.String)).implode())
+    numbers = names.cast(pl.Int64, strict=False)
+    for word in words:
+        if span := re.fullmatch(r"(?:chr)?(\d{1,9})-(?:chr)?(\d{1,9})", word, re.IGNORECASE):
+            chosen |= numbers.is_between(int(span[1]), int(span[2])).fill_null(False)
+    return np.asarray(chosen)
+
+
+def _best_of_each_contig(view: Genotypes) -> Flags:
+    """The first variant with the most calls, among those that vary. Going by frequency would bias the fit."""
+    if view.variants["chromosome"].n_unique() == 1:
+        raise InputError("--one-per-contig would leave one variant: all are on one contig. Name loci in its column.")
+    merit = view.variant_counts.sum(axis=1) * (_minor_counts(view) > 0)
+    table = view.variants.select("chromosome", merit=merit)
+    return np.asarray(
+        table.select((pl.int_range(pl.len()) == pl.col("merit").arg_max()).over("chromosome")).to_series()
+    )

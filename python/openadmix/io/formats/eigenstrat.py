@@ -1,0 +1,93 @@
+"""EIGENSOFT's formats, which count the first allele of the .snp file. That one becomes A2."""
+
+import re
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import polars as pl
+
+from openadmix.errors import InputError
+from openadmix.io.formats.columns import companion, first_width, read_columns, variant_frame
+from openadmix.io.formats.spool import Spool, chunks, spooling
+from openadmix.io.genotypes import Genotypes, sample_frame
+
+LEAST_RECORD_BYTES = 48
+# A packed byte holds four counts from its high end, with 3 for a missing call.
+PACKED_TO_BED = sum(np.array([0b00, 0b10, 0b11, 0b01])[np.arange(256) >> 6 - 2 * i & 3] << 2 * i for i in range(4))
+
+
+def open_eigenstrat(path: Path, scratch: Path | None) -> Genotypes:
+    snp_path, ind_path = companion(path, ".snp"), companion(path, ".ind")
+    text = snp_path.read_bytes()
+    columns = ("id", "chromosome", "cm", "position", "a2", "a1")[: 4 if first_width(text) == 4 else 6]
+    variants = variant_frame(snp_path, read_columns(snp_path, columns, text)).with_columns(
+        pl.col("chromosome").replace({"90": "MT", "91": "XY"}), pl.col("cm") * 100, pl.col("a1", "a2").replace("X", "0")
+    )
+    table = read_columns(ind_path, ("IID", "sex", "population"))
+    sex = table["sex"].str.to_uppercase().replace_strict({"M": "1", "F": "2"}, default="0")
+    samples = sample_frame(table["IID"], FID=table["population"], sex=sex)
+    with path.open("rb") as file, spooling(path, scratch) as spool:
+        head = file.read(4096)
+        file.seek(0)
+        if head.startswith(b"TGENO"):
+            raise InputError(f"{path} is transposed (TGENO). Rewrite it with convertf as PACKEDANCESTRYMAP.")
+        if head.startswith(b"GENO"):
+            _copy_packed(path, file, spool, len(samples), len(variants))
+        elif first_width(head) == 3:
+            _copy_triples(path, spool, samples["IID"], variants["id"])
+        else:
+            _copy_text(path, file, spool, len(samples), len(variants))
+        return spool.genotypes(samples, variants, snp_path, ind_path)
+
+
+def _copy_packed(path: Path, file: BinaryIO, spool: Spool, n_samples: int, n_variants: int) -> None:
+    row_bytes = -(-n_samples // 4)
+    record = max(LEAST_RECORD_BYTES, row_bytes)
+    header = re.match(rb"GENO +(\d+) +(\d+)", file.read(record))
+    expected = f"the {n_samples:,} samples and {n_variants:,} variants of its .ind and .snp files"
+    if not header or (int(header[1]), int(header[2])) != (n_samples, n_variants):
+        raise InputError(f"{path}: its header does not give {expected}. The three files are not one set.")
+    if (size := path.stat().st_size) != record * (n_variants + 1):
+        raise InputError(f"{path} has {size:,} bytes, but {expected} need {record * (n_variants + 1):,}.")
+    table = np.asarray(PACKED_TO_BED, np.uint8)
+    for rows in chunks(n_variants, n_samples):
+        packed = np.frombuffer(file.read(record * (rows.stop - rows.start)), np.uint8).reshape(-1, record)
+        spool.write(table[packed[:, :row_bytes]].tobytes())
+
+
+def _copy_text(path: Path, file: BinaryIO, spool: Spool, n_samples: int, n_variants: int) -> None:
+    stripped = (line.removeprefix(b"\xef\xbb\xbf").strip() for line in iter(lambda: file.readline(n_samples + 99), b""))
+    lines = ((number, line) for number, line in enumerate(stripped, 1) if line)
+    read = 0
+    for rows in chunks(n_variants, n_samples):
+        batch = list(islice(lines, rows.stop - rows.start))
+        for number, line in batch:
+            if len(line) != n_samples or line.translate(None, b"0129"):
+                raise InputError(f"{path}: line {number} is not a 0, 1, 2 or 9 for each of the {n_samples:,} samples.")
+        spool.append(np.frombuffer(b"".join(line for _, line in batch), np.int8).reshape(-1, n_samples) - np.int8(48))
+        read += len(batch)
+    if read < n_variants or next(lines, None):
+        found = f"{read:,}" if read < n_variants else "more"
+        raise InputError(f"{path} should have a line for each of the {n_variants:,} variants, but has {found}.")
+
+
+def _copy_triples(path: Path, spool: Spool, samples: pl.Series, variants: pl.Series) -> None:
+    """ANCESTRYMAP's format: a line for each call. A call that is not listed is missing."""
+    text = read_columns(path, ("variant", "sample", "count"))
+    if samples.is_duplicated().any() or variants.is_duplicated().any():
+        raise InputError(f"{path} names each call's variant and sample, but its .snp or .ind file repeats a name.")
+    calls = text.select(
+        pl.col("variant").cast(pl.Enum(variants), strict=False).to_physical(),
+        pl.col("sample").cast(pl.Enum(samples), strict=False).to_physical(),
+        pl.col("count").replace_strict({"0": 0, "1": 1, "2": 2, "-1": -1, "9": -1}, default=None),
+    )
+    if len(wrong := calls.select(pl.any_horizontal(pl.all().is_null())).to_series().arg_true()):
+        raise InputError(f"{path}: line {wrong[0] + 1} has an unknown variant, sample or count: {text.row(wrong[0])}.")
+    variant, sample, count = calls.sort("variant").cast(pl.Int64).to_numpy().T
+    for rows in chunks(len(variants), len(samples)):
+        listed = slice(*np.searchsorted(variant, [rows.start, rows.stop]))
+        counts = np.full((rows.stop - rows.start, len(samples)), -1, np.int8)
+        counts[variant[listed] - rows.start, sample[listed]] = count[listed]
+        spool.append(counts)

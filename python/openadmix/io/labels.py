@@ -1,0 +1,55 @@
+"""Population labels from a sample table."""
+
+import os
+from collections.abc import Sequence
+
+import polars as pl
+
+from openadmix import runtime
+from openadmix.errors import InputError
+from openadmix.io.tables import read_sample_table
+
+UNKNOWN = ("NA", "N/A", "NAN")
+
+
+def read_labels(name: str | os.PathLike[str], samples: pl.DataFrame, columns: Sequence[str] = ()) -> pl.DataFrame:
+    """A row for each sample, with `population` and, if the table has one, `superpopulation`. Null is unknown.
+
+    The name "fid" stands for the samples' FIDs. `columns` picks one or two by name or number.
+    """
+    if os.fspath(name).lower() == "fid" and not os.path.exists(name):
+        return samples.select(population="FID")
+    table = read_sample_table(name, samples).columns
+    if not table:
+        raise InputError(f"{name} holds only sample IDs. It needs a column of labels beside them.")
+    if len(columns) > 2:
+        raise InputError("Name one column of labels, or two: the population and the superpopulation.")
+    levels = [_column(name, table, column) for column in columns] or _nested(name, table)
+    if written_out := levels[0].str.to_uppercase().is_in(UNKNOWN).sum():
+        runtime.note(f"{name}: the label NA is taken to mean unknown, for {written_out:,} samples.")
+    labels = pl.DataFrame(dict(zip(("population", "superpopulation"), map(_known, levels), strict=False)))
+    if labels["population"].is_null().all():
+        raise InputError(f"{name} gives no sample a label.")
+    return labels
+
+
+def _known(labels: pl.Series) -> pl.Series:
+    """As in ADMIXTURE, a label starts with a letter or a digit."""
+    is_label = labels.str.contains(r"^[\p{L}\p{N}]") & ~labels.str.to_uppercase().is_in(UNKNOWN)
+    return pl.select(pl.when(is_label).then(labels)).to_series()
+
+
+def _column(name: object, table: dict[str, pl.Series], wanted: str) -> pl.Series:
+    for heading, column in table.items():
+        if heading.lower() == wanted.strip().lower():
+            return column
+    raise InputError(f"{name} has no column {wanted!r}. Beside the IDs it has: {', '.join(table)}.")
+
+
+def _nested(name: object, table: dict[str, pl.Series]) -> list[pl.Series]:
+    """The only column, or two of which the second groups the first."""
+    levels = sorted(table.values(), key=lambda column: -column.n_unique())
+    pairs = pl.DataFrame({"fine": _known(levels[0]), "coarse": _known(levels[-1])}).drop_nulls()
+    if len(levels) > 2 or pairs.n_unique() > pairs["fine"].n_unique():
+        raise InputError(f"{name} has several columns that could be labels: {', '.join(table)}. Use --label-column.")
+    return levels

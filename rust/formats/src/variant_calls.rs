@@ -1,0 +1,146 @@
+//! The loop that VCF and BCF share: split a batch into records, decode them in parallel, write them in order.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+
+use fearless_simd::{Level, dispatch};
+use genotypes::{Context, Error, Result};
+use rayon::prelude::*;
+
+use crate::bcf::Bcf;
+use crate::stream::Stream;
+use crate::vcf::Vcf;
+use crate::{Fault, calls, malformed};
+
+#[derive(Default)]
+pub struct Summary {
+    pub samples: Vec<String>,
+    /// A line for each row that was written: CHROM, ID, POS, ALT and REF, with tabs.
+    pub variants: Vec<u8>,
+    pub multiallelic: usize,
+    pub without_genotypes: usize,
+}
+
+pub(crate) enum Decoded {
+    /// The codes are filled, and the variant's line is appended.
+    Row,
+    Multiallelic,
+    WithoutGenotypes,
+    Blank,
+}
+
+pub(crate) trait Format: Sized + Sync {
+    /// What messages call a record.
+    const RECORD: &str;
+
+    /// The header, its bytes and its records, or `None` if it goes on beyond `bytes`.
+    fn header(bytes: &[u8], at_end: bool) -> std::result::Result<Option<(Self, usize, usize)>, Fault>;
+    fn samples(&self) -> &[String];
+    /// The length of the first record, or `None` if it goes on beyond `bytes`.
+    fn record_length(bytes: &[u8], at_end: bool) -> Option<usize>;
+    fn decode(
+        &self,
+        record: &[u8],
+        codes: &mut [u8],
+        variants: &mut Vec<u8>,
+    ) -> std::result::Result<Decoded, Fault>;
+}
+
+/// Appends the rows of a VCF or BCF file to `bed`.
+pub fn convert(context: &Context, path: &Path, bed: &Path) -> Result<Summary> {
+    let mut stream = File::open(path).and_then(Stream::new).map_err(Error::reading(path))?;
+    let out = File::options().append(true).open(bed).map_err(Error::writing(bed))?;
+    stream.extend().map_err(|error| damaged(path, "its start", error))?;
+    let converter = Converter { context, path, bed, stream, out };
+    if converter.stream.bytes().starts_with(b"BCF") { converter.run::<Bcf>() } else { converter.run::<Vcf>() }
+}
+
+fn damaged(path: &Path, place: &str, error: io::Error) -> Error {
+    malformed(path, format!("cut short or damaged after {place} ({error}). Copy or download it again"))
+}
+
+struct Converter<'a> {
+    context: &'a Context,
+    path: &'a Path,
+    bed: &'a Path,
+    stream: Stream,
+    out: File,
+}
+
+impl Converter<'_> {
+    fn run<F: Format>(mut self) -> Result<Summary> {
+        let mut at_end = false;
+        let (format, length, mut done) = loop {
+            match F::header(self.stream.bytes(), at_end).map_err(|fault| malformed(self.path, fault))? {
+                Some(header) => break header,
+                None if at_end => return Err(malformed(self.path, "it ends inside its header")),
+                None => {
+                    at_end = !self.stream.extend().map_err(|error| damaged(self.path, "its start", error))?
+                }
+            }
+        };
+        self.stream.consume(length);
+        let mut summary = Summary { samples: format.samples().to_vec(), ..Summary::default() };
+        loop {
+            self.context.proceed()?;
+            let (mut records, mut rest) = (vec![], self.stream.bytes());
+            while let Some(length) = F::record_length(rest, at_end) {
+                records.push(rest.split_off(..length).expect("the format measured it"));
+            }
+            let per_task = records.len().div_ceil(8 * rayon::current_num_threads()).max(1);
+            let tasks = records.par_chunks(per_task).enumerate().map(|(task, records)| {
+                decode_all(self.context.level, &format, records, done + task * per_task)
+            });
+            for batch in tasks.collect::<Vec<_>>() {
+                let (part, rows) = batch.map_err(|fault| malformed(self.path, fault))?;
+                self.out.write_all(&rows).map_err(Error::writing(self.bed))?;
+                summary.variants.extend(part.variants);
+                summary.multiallelic += part.multiallelic;
+                summary.without_genotypes += part.without_genotypes;
+            }
+            done += records.len();
+            let (left, place) = (rest.len(), format!("{} {done}", F::RECORD));
+            self.stream.consume(self.stream.bytes().len() - left);
+            match (at_end, left) {
+                (true, 0) => return Ok(summary),
+                (true, _) => return Err(damaged(self.path, &place, io::ErrorKind::UnexpectedEof.into())),
+                _ => at_end = !self.stream.extend().map_err(|error| damaged(self.path, &place, error))?,
+            }
+        }
+    }
+}
+
+fn decode_all<F: Format>(
+    level: Level,
+    format: &F,
+    records: &[&[u8]],
+    earlier: usize,
+) -> std::result::Result<(Summary, Vec<u8>), Fault> {
+    let samples = format.samples().len();
+    let (mut summary, mut rows, mut codes) =
+        (Summary::default(), vec![], vec![0; samples.next_multiple_of(4)]);
+    for (number, record) in (earlier + 1..).zip(records) {
+        let decoded =
+            dispatch!(level, _ => format.decode(record, &mut codes[..samples], &mut summary.variants));
+        match decoded.map_err(|fault| format!("{} {number}: {fault}", F::RECORD))? {
+            Decoded::Row => dispatch!(level, _ => calls::push_row(&codes, &mut rows)),
+            Decoded::Multiallelic => summary.multiallelic += 1,
+            Decoded::WithoutGenotypes => summary.without_genotypes += 1,
+            Decoded::Blank => (),
+        }
+    }
+    Ok((summary, rows))
+}
+
+/// Appends a line of [`Summary::variants`].
+pub(crate) fn push_variant(variants: &mut Vec<u8>, fields: [&[u8]; 5]) -> std::result::Result<(), Fault> {
+    for (field, end) in fields.into_iter().zip(*b"\t\t\t\t\n") {
+        if field.iter().any(u8::is_ascii_control) {
+            return Err("a name or allele holds a control character".into());
+        }
+        variants.extend_from_slice(if field.is_empty() { b"." } else { field });
+        variants.push(end);
+    }
+    Ok(())
+}
