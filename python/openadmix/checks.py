@@ -15,6 +15,12 @@ def whole_number(name: str, value: object, least: int, most: float = math.inf) -
     return int(value)
 
 
+def whole_numbers(name: str, values: int | Iterable[int]) -> list[int]:
+    """One or several, each at least 1, in increasing order."""
+    numbers = sorted({whole_number(name, value, 1) for value in (values if isinstance(values, Iterable) else [values])})
+    return numbers or [whole_number(name, values, 1)]
+
+
 def number(name: str, value: object, least: float, most: float = math.inf) -> float:
     if not isinstance(value, Real) or not least <= float(value) <= most:
         limits = f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"

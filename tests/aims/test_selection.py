@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import openadmix as oa
 import twins
-from openadmix.aims.features import PackedFeatures
+from openadmix.aims.packed import PackedFeatures
 from openadmix.aims.skfr import sparse_kmeans
 from openadmix.compute.cpu import CpuEngine
 from support import random_calls

@@ -7,10 +7,11 @@ import twins
 from openadmix import machine
 from openadmix.ancestry.ascent import Ascent
 from openadmix.ancestry.levels import coarse_start
+from openadmix.ancestry.matching import match_columns
 from openadmix.ancestry.starts import em_start
 from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.engine import Fold, Method, Terms
-from openadmix.evaluate.metrics import match_columns, rmse
+from openadmix.evaluate.metrics import rmse
 from support import random_calls, random_shape
 
 

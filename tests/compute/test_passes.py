@@ -6,9 +6,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import openadmix as oa
 from openadmix import runtime
+from openadmix.aims.packed import PackedFeatures
+from openadmix.aims.seeding import principal_scores
 from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.engine import Fold
-from openadmix.compute.pca import principal_components, scores_of_everyone
+from openadmix.compute.pca import principal_components
 from support import random_calls, random_shape
 
 
@@ -76,5 +78,5 @@ def test_principal_components_are_those_of_the_svd():
 
 def test_samples_beyond_the_survey_get_scores():
     calls, q, _ = random_calls(0, 9000, 400, 2, fst=0.3)
-    scores = scores_of_everyone(CpuEngine(oa.open_genotypes(calls)), 1, np.random.default_rng(0))
+    scores = principal_scores(PackedFeatures(CpuEngine(oa.open_genotypes(calls))), 1, np.random.default_rng(0))
     assert abs(np.corrcoef(scores[:, 0], q[:, 0])[0, 1]) > 0.98

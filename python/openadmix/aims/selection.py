@@ -1,30 +1,31 @@
 """Selecting ancestry-informative markers (AIMs) without labels."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 import polars as pl
 
 from openadmix import checks, defaults, machine, runtime
-from openadmix.aims.features import PackedFeatures
-from openadmix.aims.seeding import seeds_from_components, seeds_from_samples
-from openadmix.aims.skfr import sparse_kmeans
+from openadmix.aims.packed import PackedFeatures
+from openadmix.aims.seeding import Seeding
+from openadmix.aims.skfr import Clusterer
 from openadmix.arrays import Doubles, Indices, Labels
 from openadmix.compute.cpu import CpuEngine
-from openadmix.compute.pca import scores_of_everyone
 from openadmix.errors import InputError
 from openadmix.io.chromosomes import find_autosomes
 from openadmix.io.genotypes import Genotypes
 from openadmix.io.sources import Source, open_genotypes
-
-Seeding = Literal["pca", "kmeans++"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Aims:
     genotypes: Genotypes
     """What the markers were selected from."""
+    n_aims: int
+    """How many were asked for: in all or, if `per_cluster`, for each cluster."""
+    per_cluster: bool
     ranking: Indices
     """Rows of `genotypes.variants`, most informative first."""
     scores: Doubles
@@ -48,7 +49,13 @@ class Aims:
     @property
     def table(self) -> pl.DataFrame:
         markers = self.genotypes.variants[self.ranking].select("id", "chromosome", "position", "a1", "a2")
-        return markers.with_columns(rank=pl.int_range(1, pl.len() + 1), score=self.scores)
+        markers = markers.with_columns(rank=pl.int_range(1, pl.len() + 1), score=self.scores)
+        if not self.per_cluster:
+            return markers
+        owners = (
+            pl.when(pl.lit(pl.Series(centre != 0))).then(cluster) for cluster, centre in enumerate(self.centers, 1)
+        )
+        return markers.with_columns(clusters=pl.concat_str(owners, separator=",", ignore_nulls=True))
 
 
 def select_aims(
@@ -56,6 +63,7 @@ def select_aims(
     k: int,
     n_aims: int,
     *,
+    per_cluster: bool = False,
     restarts: int = defaults.RESTARTS,
     seeding: Seeding = "pca",
     all_chromosomes: bool = False,
@@ -66,38 +74,84 @@ def select_aims(
     """Finds `k` clusters, and the `n_aims` SNPs that separate them best, by sparse K-means.
 
     Of `restarts` runs, the one with the lowest loss is kept. Each begins from K-means on principal components or,
-    with `seeding="kmeans++"`, from the paper's K-means++ on all SNPs.
+    with `seeding="kmeans++"`, from the paper's K-means++ on all SNPs. With `per_cluster`, each cluster selects
+    `n_aims` of its own.
     """
     with runtime.running(threads, quiet):
+        options = {"per_cluster": per_cluster, "all_chromosomes": all_chromosomes}
+        return aims_path(genotypes, k, [n_aims], restarts=restarts, seeding=seeding, seed=seed, **options)[0]
+
+
+def aims_path(
+    genotypes: Source,
+    k: int,
+    levels: Iterable[int],
+    *,
+    per_cluster: bool = False,
+    restarts: int = defaults.RESTARTS,
+    seeding: Seeding = "pca",
+    all_chromosomes: bool = False,
+    seed: int = defaults.SEED,
+    threads: int | None = None,
+    quiet: bool = False,
+) -> list[Aims]:
+    """`select_aims` for several numbers of AIMs, from most to fewest, each starting from the one before."""
+    levels = checks.whole_numbers("The number of AIMs", levels)[::-1]
+    with runtime.running(threads, quiet):
         genotypes = open_genotypes(genotypes)
-        eligible = np.arange(genotypes.n_variants) if all_chromosomes else np.flatnonzero(find_autosomes(genotypes))
-        return select_among(genotypes, eligible, k, n_aims, restarts, seeding, seed)
+        eligible = eligible_variants(genotypes, all_chromosomes)
+        path = Selector(genotypes, eligible, k, levels, seeding, per_cluster, seed).path(k, restarts)
+        if not all(aims.converged for aims in path):
+            runtime.note("The clusters were still changing when the iterations ran out.")
+        return path
 
 
-def select_among(
-    genotypes: Genotypes, eligible: Indices, k: int, n_aims: int, restarts: int, seeding: Seeding, seed: int
-) -> Aims:
-    k = checks.populations(k, genotypes.n_samples)
-    if k == 1:
-        raise InputError("Selecting AIMs needs K of at least 2, since they are what tells clusters apart.")
-    if checks.whole_number("The number of AIMs", n_aims, 1) > len(eligible):
-        raise InputError(f"Cannot select {n_aims:,} AIMs from {len(eligible):,} variants. Ask for fewer.")
-    checks.whole_number("restarts", restarts, 1)
-    checks.one_of("seeding", seeding, get_args(Seeding))
-    rng = np.random.default_rng(checks.whole_number("seed", seed, 0))
-    needed = len(eligible) * (24 * k + 150) + (genotypes.n_samples + n_aims) * 48 * k
-    machine.require_memory(needed, f"Selecting AIMs with K = {k}", "Use fewer variants or a smaller K.")
+def eligible_variants(genotypes: Genotypes, all_chromosomes: bool) -> Indices:
+    return np.arange(genotypes.n_variants) if all_chromosomes else np.flatnonzero(find_autosomes(genotypes))
 
-    engine = CpuEngine(genotypes.subset(variants=eligible))
-    features = PackedFeatures(engine)
-    if seeding == "pca":
-        seeds = seeds_from_components(scores_of_everyone(engine, k - 1, rng), k, restarts, rng)
-    else:
-        seeds = seeds_from_samples(features, k, restarts, rng)
-    best = min((sparse_kmeans(features, labels, k, n_aims) for labels in seeds), key=lambda run: run.loss)
-    if not best.converged:
-        runtime.note(f"The clusters were still changing after {best.iterations} iterations.")
-    by_size = np.argsort(-np.bincount(best.labels, minlength=k), kind="stable")
-    clusters = np.argsort(by_size).astype(np.int32)[best.labels]
-    ranking, centers = eligible[best.ranking], best.centres.T[by_size]
-    return Aims(genotypes, ranking, best.scores, clusters, centers, best.loss, best.iterations, best.converged)
+
+class Selector:
+    """Selects from the eligible variants, at each of the decreasing `levels`, for any K up to `largest_k`."""
+
+    def __init__(
+        self,
+        genotypes: Genotypes,
+        eligible: Indices,
+        largest_k: int,
+        levels: Sequence[int],
+        seeding: Seeding,
+        per_cluster: bool,
+        seed: int,
+    ) -> None:
+        k = checks.populations(largest_k, genotypes.n_samples)
+        if k == 1:
+            raise InputError("Selecting AIMs needs K of at least 2, since they are what tells clusters apart.")
+        if levels[0] > len(eligible):
+            raise InputError(f"Cannot select {levels[0]:,} AIMs from {len(eligible):,} variants. Ask for fewer.")
+        checks.one_of("seeding", seeding, get_args(Seeding))
+        rng = np.random.default_rng(checks.whole_number("seed", seed, 0))
+        dense_rows = genotypes.n_samples + (len(eligible) if per_cluster else sum(levels))
+        needed = len(eligible) * (24 * k + 150) + dense_rows * 48 * k
+        machine.require_memory(needed, f"Selecting AIMs with K = {k}", "Use fewer variants or a smaller K.")
+        features = PackedFeatures(CpuEngine(genotypes.subset(variants=eligible)))
+        self._genotypes, self._eligible, self._levels, self._per_cluster = genotypes, eligible, levels, per_cluster
+        self._clusterer = Clusterer(features, k, seeding, per_cluster, rng)
+        self.total = features.total
+
+    def path(self, k: int, restarts: int = defaults.RESTARTS) -> list[Aims]:
+        runs = self._clusterer.path(k, self._levels, checks.whole_number("restarts", restarts, 1))
+        return [
+            Aims(
+                self._genotypes,
+                level,
+                self._per_cluster,
+                self._eligible[run.ranking],
+                run.scores,
+                run.labels,
+                run.centres.T,
+                run.loss,
+                run.iterations,
+                run.converged,
+            )
+            for level, run in zip(self._levels, runs, strict=True)
+        ]

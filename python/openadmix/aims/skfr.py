@@ -5,38 +5,17 @@ repetition would end, by averaging and comparing over observed values only. The 
 here is a fixed point of 1B.
 """
 
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from openadmix import runtime
+from openadmix.aims.features import Features
+from openadmix.aims.seeding import Seeding, principal_scores, seeds_from_components, seeds_from_samples
 from openadmix.arrays import Doubles, Indices, Labels
 
 MAX_ITERATIONS = 100
-
-
-class Features(Protocol):
-    """A standardised samples × features matrix, with missing values."""
-
-    n_samples: int
-    n_features: int
-    total: float
-    """The sum of squares."""
-
-    def scores(self, labels: Labels, k: int) -> Doubles:
-        """The loss that each feature removes: Σ over clusters of observed values × centre²."""
-
-    def centres(self, features: Indices) -> Doubles:
-        """Features × clusters, for the labels that were last scored."""
-
-    def distances(self, features: Indices, centres: Doubles) -> Doubles:
-        """Samples × clusters: the squared distance over observed values, less that from the origin."""
-
-    def row(self, sample: int) -> Doubles:
-        """With 0 for a missing value."""
-
-    def squared_norms(self) -> Doubles: ...
 
 
 @dataclass(frozen=True)
@@ -52,23 +31,60 @@ class Clustering:
     iterations: int
     converged: bool
 
+    def largest_first(self) -> "Clustering":
+        order = np.argsort(-np.bincount(self.labels), kind="stable")
+        return replace(self, labels=np.argsort(order).astype(np.int32)[self.labels], centres=self.centres[:, order])
 
-def sparse_kmeans(features: Features, labels: Labels, k: int, sparsity: int) -> Clustering:
+
+class Clusterer:
+    """Restarts and paths on one matrix, for any K up to `largest_k`."""
+
+    def __init__(
+        self, features: Features, largest_k: int, seeding: Seeding, per_cluster: bool, rng: np.random.Generator
+    ) -> None:
+        self._features, self._per_cluster, self._rng = features, per_cluster, rng
+        self._scores = principal_scores(features, max(largest_k - 1, 1), rng) if seeding == "pca" else None
+
+    def path(self, k: int, levels: Sequence[int], restarts: int) -> list[Clustering]:
+        """The best of the restarts at the first level of sparsity, and each later level from the one before."""
+        if self._scores is None:
+            seeds = seeds_from_samples(self._features, k, restarts, self._rng)
+        else:
+            seeds = seeds_from_components(self._scores[:, : max(k - 1, 1)], k, restarts, self._rng)
+        runs = (sparse_kmeans(self._features, labels, k, levels[0], self._per_cluster) for labels in seeds)
+        path = [min(runs, key=lambda run: run.loss)]
+        for sparsity in levels[1:]:
+            path.append(sparse_kmeans(self._features, path[-1].labels, k, sparsity, self._per_cluster))
+        return [clustering.largest_first() for clustering in path]
+
+
+def sparse_kmeans(features: Features, labels: Labels, k: int, sparsity: int, per_cluster: bool = False) -> Clustering:
     labels, iterations = _fill_empty(labels, np.zeros(len(labels)), k), 0
     while True:
         iterations += 1
-        runtime.status(f"Sparse K-means with K = {k}: iteration {iterations}")
-        scores = features.scores(labels, k)
-        selected = _highest(scores, sparsity)
-        centres = features.centres(selected)
+        runtime.status(f"Sparse K-means with K = {k} and {sparsity:,} features: iteration {iterations}")
+        selected, scores, centres = _select(features, features.scores(labels, k), sparsity, per_cluster)
         assigned = _assign(features.distances(selected, centres), labels)
         converged = np.array_equal(assigned, labels)
         if converged or iterations == MAX_ITERATIONS:
-            order = np.argsort(-scores[selected], kind="stable")
-            ranking = selected[order]
-            loss = features.total - float(scores[ranking].sum())
-            return Clustering(labels, ranking, scores[ranking], centres[order], loss, iterations, converged)
+            order, loss = np.argsort(-scores, kind="stable"), features.total - float(scores.sum())
+            return Clustering(labels, selected[order], scores[order], centres[order], loss, iterations, converged)
         labels = assigned
+
+
+def _select(features: Features, scores: Doubles, sparsity: int, per_cluster: bool) -> tuple[Indices, Doubles, Doubles]:
+    """The features that are kept, with their scores and centres."""
+    selected = np.arange(features.n_features) if per_cluster else _highest(scores, sparsity)
+    sums, calls = features.totals(selected)
+    centres = sums / np.maximum(calls, 1)
+    if not per_cluster:
+        return selected, scores[selected], centres
+    # SKFR2 of Zhang, Lange and Xu (2020): a centre is 0 except at its own cluster's features.
+    gains, own = sums * centres, np.zeros(centres.shape, bool)
+    for cluster, column in enumerate(gains.T):
+        own[_highest(column, sparsity), cluster] = True
+    selected = np.flatnonzero(own.any(axis=1))
+    return selected, (gains * own)[selected].sum(axis=1), (centres * own)[selected]
 
 
 def _highest(scores: Doubles, count: int) -> Indices:

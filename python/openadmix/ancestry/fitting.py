@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from openadmix import checks, defaults, machine, runtime
-from openadmix.aims.selection import select_among
+from openadmix.aims.selection import Selector
 from openadmix.ancestry.acceleration import Acceleration
 from openadmix.ancestry.ascent import Ascent
 from openadmix.ancestry.given import Known, known_proportions, labelled_proportions, start_from_known
@@ -89,7 +89,7 @@ def fit(
         terms = Terms(ploidy=resolve_ploidy(counted, ploidy))
         selection = None
         if aims is not None:
-            selection = select_among(genotypes, np.flatnonzero(used), k, aims, defaults.RESTARTS, "pca", seed)
+            (selection,) = Selector(genotypes, np.flatnonzero(used), k, [aims], "pca", False, seed).path(k)
             genotypes = counted = selection.panel
             used, known_p = np.ones(aims, bool), known_p and known_p.take(np.sort(selection.ranking))
         calls = counted.sample_counts.sum(axis=1)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from openadmix import _core
 from openadmix.ancestry.ascent import Ascent
 from openadmix.ancestry.levels import COARSE_GAIN, COARSE_SWEEPS, coarse_start
+from openadmix.ancestry.matching import match_columns
 from openadmix.ancestry.starts import frequencies_from_proportions, on_simplex, proportions_from_frequencies
 from openadmix.arrays import Flags, Floats, Indices, floats, spread
 from openadmix.compute.engine import Engine, Point, Terms
@@ -87,10 +88,8 @@ def start_from_known(engine: Engine, terms: Terms, q: Known | None, p: Known | N
         proportions = proportions_from_frequencies(engine, free, frequencies)
     else:
         # Some population has no known member, so it has to be found.
-        from scipy.optimize import linear_sum_assignment
-
         found = coarse_start(engine, free, q.values.shape[1], rng).q
-        proportions = floats(found[:, linear_sum_assignment(q.values[q.rows].T @ found[q.rows], maximize=True)[1]])
+        proportions = floats(found[:, match_columns(found[q.rows], q.values[q.rows])])
     if q is not None:
         proportions = np.where(q.rows[:, None], q.values, proportions)
     if p is not None and p.rows.all():

@@ -18,7 +18,8 @@ def coarse_start(engine: Engine, terms: Terms, k: int, rng: np.random.Generator)
     """A start for all the genotypes, near the best optimum found."""
     genotypes = engine.genotypes
     whole = genotypes.n_samples, genotypes.n_variants
-    samples, snps, view, components = survey(engine, k - 1, k - 1 + max(SPARE_POPULATIONS), rng, terms.fold)
+    samples, snps, components = survey(engine, k - 1, k - 1 + max(SPARE_POPULATIONS), rng, terms.fold)
+    view = engine.on(genotypes.subset(samples, snps))
     ascent = Search(view, terms.subset(samples, snps), components, rng).best(k)
     shape, point = (len(samples), len(snps)), ascent.ahead
     while shape != whole:

@@ -3,14 +3,16 @@
 import click
 
 from openadmix.cli.aims import aims
+from openadmix.cli.compare import compare
 from openadmix.cli.convert import convert
 from openadmix.cli.demo import demo
 from openadmix.cli.fit import fit
 from openadmix.cli.project import project
+from openadmix.cli.simulate import simulate
 
 
 @click.group(
-    commands=[demo, fit, aims, project, convert],
+    commands=[demo, fit, aims, project, compare, simulate, convert],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="openadmix", prog_name="openadmix")

@@ -8,25 +8,43 @@ from openadmix.cli.inputs import Inputs, genotype_inputs
 
 
 @click.command()
-@click.option("-k", "-K", "k", type=int, required=True, help="The number of clusters.")
-@click.option("--aims", "n_aims", type=int, required=True, metavar="S", help="How many markers to select.")
+@click.option(
+    "-k", "-K", "ks", type=common.numbers, required=True, help="Clusters, or a range such as 2-12 to choose from."
+)
+@click.option("--aims", "levels", type=common.numbers, required=True, metavar="S[,S...]", help="Markers to select.")
+@click.option("--per-cluster", is_flag=True, help="Each cluster selects S markers of its own.")
+@click.option("--gap", is_flag=True, help="Choose among the values of S by the gap statistic.")
+@click.option("--shuffles", type=int, default=defaults.SHUFFLES, help="For the gap statistic.")
 @genotype_inputs
 @common.all_chromosomes
 @click.option("--restarts", type=int, default=defaults.RESTARTS, help="Runs, of which the best is kept.")
 @click.option("--seeding", type=click.Choice(["pca", "kmeans++"]), default="pca", help="kmeans++ is the paper's.")
 @common.seed
 @common.running
-def aims(inputs: Inputs, k: int, n_aims: int, **options: Any) -> None:
+def aims(inputs: Inputs, ks: list[int], levels: list[int], gap: bool, shuffles: int, **options: Any) -> None:
     """Select ancestry-informative markers, without labels."""
     import numpy as np
 
-    from openadmix.aims.files import AIM_SUFFIXES, write_aims
-    from openadmix.aims.selection import select_aims
+    from openadmix.aims import files
+    from openadmix.aims.gap import gap_statistic
+    from openadmix.aims.selection import aims_path
 
     genotypes = inputs.filtered(inputs.open())
-    with inputs.results(AIM_SUFFIXES, genotypes) as results:
-        selection = select_aims(genotypes, k, n_aims, **options)
-        write_aims(results, selection)
-    sizes = ", ".join(map(str, np.bincount(selection.clusters)))
-    common.say(f"Selected {n_aims:,} of {genotypes.n_variants:,} variants. Cluster sizes: {sizes}")
+    with inputs.results([*files.AIM_SUFFIXES, *files.GAP_SUFFIXES, *files.path_suffixes(levels)], genotypes) as results:
+        level = min(levels)
+        if gap or len(ks) > 1:
+            statistic = gap_statistic(genotypes, ks, levels, shuffles=shuffles, **options)
+            path, level = statistic.path, statistic.n_aims if gap else level
+            files.write_gap(results, statistic, inputs.record(genotypes) | options | {"shuffles": shuffles})
+            common.say(f"The gap statistic chooses K = {statistic.k}" + f" and {level:,} AIMs" * gap + ".")
+        else:
+            path = aims_path(genotypes, ks[0], levels, **options)
+        files.write_path(results, path)
+        for selection in path:
+            sizes = ", ".join(map(str, np.bincount(selection.clusters)))
+            common.say(
+                f"Selected {len(selection.ranking):,} of {genotypes.n_variants:,} variants. Cluster sizes: {sizes}"
+            )
+            if selection.n_aims == level:
+                files.write_aims(results, selection)
     common.say_written(results)

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ ploidy = click.option(
 )
 tol = click.option("--tol", type=float, default=defaults.TOL, help="Stop when less than this a call is left to gain.")
 max_sweeps = click.option("--max-sweeps", type=int, default=defaults.MAX_SWEEPS, help="Give up after this many.")
+labels = click.option("--labels", metavar="FILE", help="A table of the samples' populations, or fid to use the FIDs.")
 label_column = click.option(
     "--label-column",
     metavar="NAME[,NAME]",
@@ -28,6 +30,19 @@ label_column = click.option(
 )
 seed = click.option("--seed", type=int, default=defaults.SEED, help="For the random choices.")
 all_chromosomes = click.option("--all-chromosomes", is_flag=True, help="Count sex and mitochondrial chromosomes too.")
+
+
+def numbers(text: str) -> list[int]:
+    """Such as 5, 2-10 or 2,4,6."""
+    found: set[int] = set()
+    for word in text.split(","):
+        span = re.fullmatch(r"\s*([1-9]\d{0,11})(?:-(\d{1,3}))?\s*", word)
+        if not span or int(span[2] or span[1]) < int(span[1]):
+            raise click.BadParameter(
+                f"{text!r} is not a number above 0, a range such as 2-10, or a list such as 2,4,6."
+            )
+        found.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+    return sorted(found)
 
 
 def running(command: Command) -> Command:

@@ -16,17 +16,17 @@ def demo(out: Path, seed: int) -> None:
     from openadmix.aims.files import AIM_SUFFIXES, write_aims
     from openadmix.ancestry.files import fit_suffixes, write_fit, write_frequencies
     from openadmix.ancestry.fitting import fit
-    from openadmix.evaluate.metrics import match_columns, rmse
+    from openadmix.ancestry.matching import match_columns
+    from openadmix.evaluate.files import SIMULATION_SUFFIXES, write_simulation
+    from openadmix.evaluate.metrics import rmse
     from openadmix.evaluate.simulation import simulate
-    from openadmix.io.formats.bed import write_plink
     from openadmix.io.results import ResultSet
     from openadmix.plot.bars import bar_plot
 
-    suffixes = [".bed", ".bim", ".fam", ".true.Q", *AIM_SUFFIXES, *fit_suffixes(K), ".png"]
+    suffixes = [*SIMULATION_SUFFIXES, *AIM_SUFFIXES, *fit_suffixes(K), ".png"]
     with ResultSet(out / "demo", suffixes) as results:
-        truth = simulate(SAMPLES, VARIANTS, K, missing=0.01, seed=seed)
-        write_plink(results, "", truth.genotypes)
-        results.write_matrix(".true.Q", truth.q)
+        truth = simulate(SAMPLES, VARIANTS, K, missing=0.01, seed=seed, scratch=out)
+        write_simulation(results, truth)
         common.say(f"Simulated {SAMPLES:,} samples x {VARIANTS:,} SNPs from {K} populations.")
 
         result = fit(truth.genotypes, K, aims=AIMS, seed=seed)

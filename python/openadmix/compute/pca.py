@@ -1,5 +1,6 @@
 """Leading principal components, by subspace iteration on the packed genotypes."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ FIRST_SNPS = 2048
 FIRST_SAMPLES = 2048
 # The squared correlation that the weakest wanted component should have with what endless SNPs would give.
 CLEAR_ENOUGH = 0.7
+CLUSTERED_POINTS = 8192
 ALWAYS_AFFORDABLE_CALLS = 10**8
 
 
@@ -32,24 +34,33 @@ class Survey(NamedTuple):
 
     samples: Indices
     snps: Indices
-    engine: Engine
     components: Components
 
 
 def principal_components(engine: Engine, count: int, rng: np.random.Generator, fold: Fold | None = None) -> Components:
-    """Components beyond the rank of the genotypes are zero."""
     n_samples = engine.genotypes.n_samples
     moments = Moments.of(engine, fold)
-    scale = _scale(moments)
+    scale = 1 / np.sqrt(np.maximum(moments.mean * (1 - moments.mean / 2), LEAST_VARIANCE))
     coding = moments.coding(scale)
     noise = max(float(moments.squares @ scale**2) / n_samples, 1e-9)
+
+    def times_covariance(basis: Doubles) -> Doubles:
+        loadings = engine.product(coding, floats(basis), by_snp=True, fold=fold)
+        return engine.product(coding, loadings, by_snp=False, fold=fold).astype(np.float64) / noise
+
+    return leading_components(times_covariance, n_samples, count, rng)
+
+
+def leading_components(
+    times_covariance: Callable[[Doubles], Doubles], n_samples: int, count: int, rng: np.random.Generator
+) -> Components:
+    """Of a samples × samples matrix that is known only by its products. Components beyond its rank are zero."""
     width = min(count + SPARE_COMPONENTS, n_samples)
     image = rng.standard_normal((n_samples, width))
     eigenvalues = np.zeros(width)
     for _ in range(MAX_ROUNDS):
         basis = np.linalg.qr(image)[0]
-        loadings = engine.product(coding, floats(basis), by_snp=True, fold=fold)
-        image = engine.product(coding, loadings, by_snp=False, fold=fold).astype(np.float64) / noise
+        image = times_covariance(basis)
         # Nyström's approximation, which is a half step ahead of the eigenvalues of basis' · image.
         values, vectors = np.linalg.eigh(basis.T @ image)
         factor = image @ (vectors / np.sqrt(np.maximum(values, 1e-6 * values[-1] + 1e-30)))
@@ -62,35 +73,27 @@ def principal_components(engine: Engine, count: int, rng: np.random.Generator, f
     return Components(np.pad(scores, ((0, 0), (0, padding))), np.pad(eigenvalues[:count], (0, padding)))
 
 
-def _scale(moments: Moments) -> Doubles:
-    return np.asarray(1 / np.sqrt(np.maximum(moments.mean * (1 - moments.mean / 2), LEAST_VARIANCE)))
-
-
-def scores_of_everyone(engine: Engine, count: int, rng: np.random.Generator) -> Doubles:
-    """Up to a common factor. Samples that the survey left out are projected onto its components."""
-    samples, snps, view, (scores, eigenvalues) = survey(engine, count, count, rng)
-    if len(samples) == engine.genotypes.n_samples:
-        return scores
-    moments = Moments.of(view)
-    coding = moments.coding(_scale(moments))
-    loadings = view.product(coding, floats(scores / np.maximum(eigenvalues, 1e-9)), by_snp=True)
-    return engine.on(engine.genotypes.subset(variants=snps)).product(coding, loadings, by_snp=False).astype(np.float64)
-
-
 def survey(engine: Engine, needed: int, count: int, rng: np.random.Generator, fold: Fold | None = None) -> Survey:
     """`count` components of the smallest view in which the first `needed` stand clear of the noise."""
     genotypes = engine.genotypes
-    affordable = max(ALWAYS_AFFORDABLE_CALLS, genotypes.n_samples * genotypes.n_variants // 16)
-    shape = _thinned(genotypes.n_samples, FIRST_SAMPLES), _thinned(genotypes.n_variants, FIRST_SNPS)
+
+    def components_of(samples: Indices, snps: Indices) -> Components:
+        return principal_components(engine.on(genotypes.subset(samples, snps)), count, rng, fold)
+
+    return clear_view((genotypes.n_samples, genotypes.n_variants), needed, components_of)
+
+
+def clear_view(whole: tuple[int, int], needed: int, components_of: Callable[[Indices, Indices], Components]) -> Survey:
+    affordable = max(ALWAYS_AFFORDABLE_CALLS, whole[0] * whole[1] // 16)
+    shape = _thinned(whole[0], FIRST_SAMPLES), _thinned(whole[1], FIRST_SNPS)
     while True:
         runtime.status(f"Principal components of {shape[0]:,} samples x {shape[1]:,} SNPs")
-        samples, snps = spread(genotypes.n_samples, shape[0]), spread(genotypes.n_variants, shape[1])
-        view = engine.on(genotypes.subset(samples, snps))
-        components = principal_components(view, count, rng, fold)
+        samples, snps = spread(whole[0], shape[0]), spread(whole[1], shape[1])
+        components = components_of(samples, snps)
         clarity = _clarity(components.eigenvalues[max(needed, 1) - 1], shape[0] / shape[1])
-        larger = next_shape(shape, (genotypes.n_samples, genotypes.n_variants))
+        larger = next_shape(shape, whole)
         if clarity >= CLEAR_ENOUGH or larger == shape or larger[0] * larger[1] > affordable:
-            return Survey(samples, snps, view, components)
+            return Survey(samples, snps, components)
         shape = larger
 
 
@@ -117,6 +120,11 @@ def _clarity(eigenvalue: float, aspect: float) -> float:
 
 def cluster_centres(points: Doubles, k: int, tries: int, rng: np.random.Generator) -> list[Floats]:
     """The distinct results of several runs of K-means, best first."""
-    runs = _core.kmeans(runtime.workers(), floats(points), k, rng.integers(2**63, size=tries).tolist())
+    runs = _core.kmeans(
+        runtime.workers(),
+        floats(points[spread(len(points), CLUSTERED_POINTS)]),
+        k,
+        rng.integers(2**63, size=tries).tolist(),
+    )
     runs.sort(key=lambda run: run[1])
     return [centres for i, (centres, loss) in enumerate(runs) if i == 0 or loss > runs[i - 1][1] * (1 + 1e-3)]

@@ -1,18 +1,86 @@
-"""How far one estimate of ancestry is from another."""
+"""How near one estimate of ancestry is to another, and to known labels."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 
-from openadmix.arrays import Indices
-
-
-def match_columns(q: ArrayLike, reference: ArrayLike) -> Indices:
-    """The order of `q`'s columns that brings them nearest to those of `reference`."""
-    from scipy.optimize import linear_sum_assignment
-
-    return np.asarray(linear_sum_assignment(np.asarray(reference).T @ np.asarray(q), maximize=True)[1])
+from openadmix.ancestry.matching import as_proportions, match_columns, padded, similarity
+from openadmix.errors import InputError
 
 
 def rmse(q: ArrayLike, reference: ArrayLike) -> float:
-    """The root-mean-square difference, after matching columns."""
-    return float(np.sqrt(np.mean((np.asarray(q)[:, match_columns(q, reference)] - np.asarray(reference)) ** 2)))
+    """The root-mean-square difference after matching columns. The one with fewer populations gets empty ones."""
+    q, reference = padded(q, reference)
+    return float(np.sqrt(np.mean((q[:, match_columns(q, reference)] - reference) ** 2)))
+
+
+class Agreement(NamedTuple):
+    ari: float
+    nmi: float
+
+
+def agreement(clusters: ArrayLike, labels: ArrayLike) -> Agreement:
+    """The adjusted Rand index and the normalised mutual information of two partitions."""
+    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+
+    return Agreement(
+        float(adjusted_rand_score(labels, clusters)), float(normalized_mutual_info_score(labels, clusters))
+    )
+
+
+class Classification(NamedTuple):
+    accuracy: float
+    cross_entropy: float
+    """Summed over samples, as in the paper."""
+
+
+def softmax_scores(q: ArrayLike, labels: ArrayLike) -> Classification:
+    """How well a softmax classifier (L2, C = 1) on Q tells the labels that it was trained on."""
+    from sklearn.linear_model import LogisticRegression
+
+    classes, truth = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError("A classifier needs at least two different labels.")
+    # For two classes scikit-learn fits one weight vector, which is the softmax at half the penalty.
+    classifier = LogisticRegression(C=2.0 if len(classes) == 2 else 1.0, tol=1e-8, max_iter=5000)
+    log_odds = classifier.fit(q, truth).predict_log_proba(q)
+    return Classification(
+        float(np.mean(log_odds.argmax(axis=1) == truth)), -float(log_odds[np.arange(len(truth)), truth].sum())
+    )
+
+
+def compare(estimates: Mapping[str, ArrayLike], labels: Iterable[object] | None = None) -> pl.DataFrame:
+    """A row for each named Q: how it agrees with the first, and with the labels where those are not None.
+
+    ARI and NMI take each sample's largest proportion as its cluster. `columns` are those that match the first's.
+    """
+    matrices = {name: as_proportions(q) for name, q in estimates.items()}
+    first = next(iter(matrices.values()))
+    names = (
+        None
+        if labels is None
+        else pl.Series([None if label is None else str(label) for label in labels], dtype=pl.String)
+    )
+    if names is not None and len(names) != len(first):
+        raise InputError(f"There are {len(names):,} labels for {len(first):,} samples.")
+    rows = []
+    for name, q in matrices.items():
+        order = match_columns(*padded(q, first))[: first.shape[1]]
+        real = order < q.shape[1]
+        row: dict[str, object] = {
+            "name": name,
+            "k": q.shape[1],
+            "columns": ",".join(str(column + 1) if column < q.shape[1] else "-" for column in order),
+            "similarity": float(similarity(first, q)[real, order[real]].mean()),
+            "rmse": rmse(q, first),
+            **agreement(q.argmax(axis=1), first.argmax(axis=1))._asdict(),
+        }
+        if names is not None:
+            known, truth = q[np.asarray(names.is_not_null())], names.drop_nulls().to_numpy()
+            row |= {f"label_{key}": value for key, value in agreement(known.argmax(axis=1), truth)._asdict().items()}
+            row |= softmax_scores(known, truth)._asdict()
+        rows.append(row)
+    return pl.DataFrame(rows)

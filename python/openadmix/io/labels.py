@@ -12,12 +12,13 @@ from openadmix.io.tables import read_sample_table
 UNKNOWN = ("NA", "N/A", "NAN")
 
 
-def read_labels(name: str | os.PathLike[str], samples: pl.DataFrame, columns: Sequence[str] = ()) -> pl.DataFrame:
+def read_labels(name: str | os.PathLike[str], samples: pl.DataFrame | int, columns: Sequence[str] = ()) -> pl.DataFrame:
     """A row for each sample, with `population` and, if the table has one, `superpopulation`. Null is unknown.
 
-    The name "fid" stands for the samples' FIDs. `columns` picks one or two by name or number.
+    The name "fid" stands for the samples' FIDs. `columns` picks one or two by name or number. If only the number
+    of samples is given, the file must have a line for each.
     """
-    if os.fspath(name).lower() == "fid" and not os.path.exists(name):
+    if os.fspath(name).lower() == "fid" and not os.path.exists(name) and not isinstance(samples, int):
         return samples.select(population="FID")
     table = read_sample_table(name, samples).columns
     if not table:

@@ -55,15 +55,20 @@ class SampleTable(NamedTuple):
     """Whether the table has a row for the sample."""
 
 
-def read_sample_table(name: str | os.PathLike[str], samples: pl.DataFrame, *, ids_only: bool = False) -> SampleTable:
+def read_sample_table(
+    name: str | os.PathLike[str], samples: pl.DataFrame | int, *, ids_only: bool = False
+) -> SampleTable:
     """Joins a table to the samples, on IID or, where IIDs repeat, on FID and IID.
 
     A file of one column has a value for each sample in order, unless it is known to hold `ids_only`.
     """
-    path, ids = Path(name), set(samples["IID"])
+    path = Path(name)
+    ids, count = (set(), samples) if isinstance(samples, int) else (set(samples["IID"]), len(samples))
     lines = read_lines(path)
-    if not ids_only and (values := _in_order(path, lines, ids, len(samples))) is not None:
-        return SampleTable({"1": pl.Series(values, dtype=pl.String)}, pl.Series([True] * len(samples)))
+    if not ids_only and (values := _in_order(path, lines, ids, count)) is not None:
+        return SampleTable({"1": pl.Series(values, dtype=pl.String)}, pl.Series([True] * count))
+    if isinstance(samples, int):
+        raise InputError(f"{path} is a table of sample IDs, but nothing names the samples to join it to. Use --fam.")
     separator = max(SEPARATORS, key=lambda s: max(_matches(split_rows(lines[:PROBED_ROWS], s), ids), default=0))
     if not any(_matches(split_rows(lines[:PROBED_ROWS], separator), ids)):
         separator = max(SEPARATORS, key=lambda s: max(_matches(split_rows(lines, s), ids), default=0))

@@ -81,6 +81,13 @@ impl Packed {
         Ok(Self(self.0.masked(Fold { index, count, seed, held_out })))
     }
 
+    fn shuffled(&self, seed: u64) -> PyResult<Self> {
+        self.0
+            .shuffled(seed)
+            .map(Self)
+            .ok_or_else(|| pyo3::exceptions::PyValueError::new_err("it is shuffled already"))
+    }
+
     fn unpack<'py>(&self, workers: &Bound<'py, Workers>) -> PyResult<Returned<'py, i8, Ix2>> {
         self.array(workers, |context| transfer::unpack(context, &self.0))
     }

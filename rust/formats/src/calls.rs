@@ -30,13 +30,7 @@ pub(crate) fn encode(alleles: impl Iterator<Item = Option<u32>>, has_alt: bool) 
 /// Appends one code a sample as a row of a .bed file. `codes` is filled up with zeros to a multiple of 4.
 #[inline(always)]
 pub(crate) fn push_row(codes: &[u8], rows: &mut Vec<u8>) {
-    rows.extend(
-        codes
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&four| (u32::from_le_bytes(four).wrapping_mul(0x0104_1040) >> 24) as u8),
-    );
+    rows.extend(codes.as_chunks().0.iter().map(|&four| genotypes::pack_four(four)));
 }
 
 #[cfg(test)]

@@ -34,8 +34,7 @@ impl FoldMask {
     }
 
     pub(crate) fn apply(&self, snp: usize, row: &mut [u64]) {
-        let scrambled = Rng::with_seed(snp as u64).u64(..);
-        let start = Rng::with_seed(scrambled ^ self.seed).u32(..STARTS as u32) as usize;
+        let start = crate::row_rng(snp, self.seed).u32(..STARTS as u32) as usize;
         for (word, hidden) in row.iter_mut().zip(&self.hidden[start..]) {
             *word = *word & !hidden | LOW_BITS & hidden;
         }

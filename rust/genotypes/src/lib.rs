@@ -12,6 +12,7 @@ mod matrix;
 pub mod product;
 mod reader;
 mod selection;
+mod shuffle;
 mod source;
 pub mod table;
 pub mod transfer;
@@ -26,3 +27,14 @@ pub use source::Source;
 const WORD_CALLS: usize = 32;
 /// The low bit of every call; also a word of missing calls in .bed coding.
 const LOW_BITS: u64 = 0x5555_5555_5555_5555;
+
+/// Four codes, one a byte, as one byte of a packed row.
+#[inline(always)]
+pub fn pack_four(codes: [u8; 4]) -> u8 {
+    (u32::from_le_bytes(codes).wrapping_mul(0x0104_1040) >> 24) as u8
+}
+
+/// Random numbers that belong to one row.
+fn row_rng(row: usize, seed: u64) -> fastrand::Rng {
+    fastrand::Rng::with_seed(fastrand::Rng::with_seed(row as u64).u64(..) ^ seed)
+}

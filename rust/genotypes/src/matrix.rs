@@ -1,9 +1,10 @@
-//! A view of one or more sources: chosen SNPs, chosen samples and a fold mask. No call is copied.
+//! A view of one or more sources: chosen SNPs, chosen samples, a fold mask and a shuffle. No call is copied.
 
 use std::sync::Arc;
 
 use crate::fold::FoldMask;
 use crate::selection::Selection;
+use crate::shuffle::Shuffle;
 use crate::{Fold, Result, Source};
 
 #[derive(Clone)]
@@ -13,6 +14,7 @@ pub struct Matrix {
     rows: Option<Arc<[usize]>>,
     samples: usize,
     pub(crate) fold: Option<Arc<FoldMask>>,
+    pub(crate) shuffle: Option<Shuffle>,
 }
 
 #[derive(Clone)]
@@ -26,24 +28,24 @@ impl From<Source> for Matrix {
     fn from(source: Source) -> Self {
         let samples = source.samples;
         let parts = vec![Part { source: Arc::new(source), selection: None, first_row: 0 }];
-        Self { parts, rows: None, samples, fold: None }
+        Self { parts, rows: None, samples, fold: None, shuffle: None }
     }
 }
 
 impl Matrix {
-    /// Puts the SNPs of unmasked views with equally many samples one after another.
+    /// Puts the SNPs of plain views with equally many samples one after another.
     pub fn stack(views: &[Matrix]) -> Self {
         let samples = views[0].samples;
         let (mut parts, mut rows, mut offset) = (vec![], vec![], 0);
         for view in views {
-            assert!(view.samples == samples && view.fold.is_none());
+            assert!(view.samples == samples && view.fold.is_none() && view.shuffle.is_none());
             rows.extend((0..view.snps()).map(|snp| offset + view.row(snp)));
             parts.extend(
                 view.parts.iter().map(|part| Part { first_row: offset + part.first_row, ..part.clone() }),
             );
             offset += view.stored_rows();
         }
-        Self { parts, rows: Some(rows.into()), samples, fold: None }
+        Self { parts, rows: Some(rows.into()), samples, fold: None, shuffle: None }
     }
 
     pub fn snps(&self) -> usize {
@@ -59,12 +61,22 @@ impl Matrix {
     }
 
     pub fn select_samples(&self, samples: &[usize]) -> Self {
-        let narrow = |part: &Part| {
-            let stored = |&sample: &usize| part.selection.as_ref().map_or(sample, |old| old.samples[sample]);
-            let selection = Selection::new(samples.iter().map(stored).collect());
-            Part { selection: Some(Arc::new(selection)), ..part.clone() }
+        let narrow = |old: &mut Option<Arc<Selection>>| {
+            let stored = |&sample: &usize| old.as_ref().map_or(sample, |old| old.samples[sample]);
+            *old = Some(Arc::new(Selection::new(samples.iter().map(stored).collect())));
         };
-        Self { parts: self.parts.iter().map(narrow).collect(), samples: samples.len(), ..self.clone() }
+        let mut view = Self { samples: samples.len(), ..self.clone() };
+        match &mut view.shuffle {
+            Some(shuffle) => narrow(&mut shuffle.then),
+            None => view.parts.iter_mut().for_each(|part| narrow(&mut part.selection)),
+        }
+        view
+    }
+
+    /// Each SNP's calls dealt at random among the samples of a view that is not shuffled already.
+    pub fn shuffled(&self, seed: u64) -> Option<Self> {
+        let shuffle = Some(Shuffle { seed, samples: self.samples, then: None });
+        self.shuffle.is_none().then(|| Self { shuffle, ..self.clone() })
     }
 
     /// The mask belongs to the stored calls, so every view of the same sources hides the same ones.

@@ -1,8 +1,10 @@
 //! The one place where a view's rows are fetched, masked and cut to its samples.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::matrix::Part;
+use crate::selection::Selection;
 use crate::{LOW_BITS, Matrix, Result, WORD_CALLS};
 
 /// Unwanted bytes worth reading through, to save a request to the file system.
@@ -14,13 +16,14 @@ pub(crate) struct RowReader<'a> {
     snps: Range<usize>,
     window: Vec<u8>,
     window_rows: Range<usize>,
-    stored: Vec<u64>,
-    selected: Vec<u64>,
+    words: Vec<u64>,
+    spare: Vec<u64>,
+    codes: Vec<u8>,
 }
 
 impl<'a> RowReader<'a> {
     pub(crate) fn new(matrix: &'a Matrix, snps: Range<usize>) -> Self {
-        Self { matrix, snps, window: vec![], window_rows: 0..0, stored: vec![], selected: vec![] }
+        Self { matrix, snps, window: vec![], window_rows: 0..0, words: vec![], spare: vec![], codes: vec![] }
     }
 
     /// One SNP in .bed coding, with the last word filled up with missing calls.
@@ -39,27 +42,34 @@ impl<'a> RowReader<'a> {
             }
         };
         let (whole, rest) = bytes[..row_bytes].as_chunks();
-        self.stored.clear();
-        self.stored.extend(whole.iter().map(|&word| u64::from_le_bytes(word)));
+        self.words.clear();
+        self.words.extend(whole.iter().map(|&word| u64::from_le_bytes(word)));
         if !rest.is_empty() {
-            self.stored.push(rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)));
+            self.words.push(rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)));
         }
         if let Some(fold) = &self.matrix.fold {
-            fold.apply(row, &mut self.stored);
+            fold.apply(row, &mut self.words);
         }
-        let words = match &part.selection {
-            Some(selection) => {
-                selection.apply(&self.stored, &mut self.selected);
-                &mut self.selected
-            }
-            None => &mut self.stored,
-        };
-        let used = self.matrix.samples() % WORD_CALLS;
-        if let (Some(last), 1..) = (words.last_mut(), used) {
+        if let Some(shuffle) = &self.matrix.shuffle {
+            self.narrow(&part.selection, shuffle.samples);
+            shuffle.apply(crate::row_rng(row, shuffle.seed), &mut self.words, &mut self.codes);
+            self.narrow(&shuffle.then, self.matrix.samples());
+        } else {
+            self.narrow(&part.selection, self.matrix.samples());
+        }
+        Ok(&self.words)
+    }
+
+    #[inline(always)]
+    fn narrow(&mut self, selection: &Option<Arc<Selection>>, samples: usize) {
+        if let Some(selection) = selection {
+            selection.apply(&self.words, &mut self.spare);
+            std::mem::swap(&mut self.words, &mut self.spare);
+        }
+        if let (Some(last), used @ 1..) = (self.words.last_mut(), samples % WORD_CALLS) {
             let padding = u64::MAX << (2 * used);
             *last = *last & !padding | LOW_BITS & padding;
         }
-        Ok(words)
     }
 
     /// Reads the SNP's row, and those of its neighbours in the run that lie near it in the file.

@@ -1,0 +1,96 @@
+"""The gap statistic: how much better the genotypes cluster than they do with each SNP shuffled across samples."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from openadmix import checks, defaults, runtime
+from openadmix.aims.seeding import Seeding
+from openadmix.aims.selection import Aims, Selector, eligible_variants
+from openadmix.io.sources import Source, open_genotypes
+
+# A cluster is real if it widens the gap by this share of what a cluster of noise gains.
+REAL_CLUSTER = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Gap:
+    table: pl.DataFrame
+    """For each `k` and number of `aims`: the `loss`, the `shuffled_loss`, the `gap` between their logarithms with
+    its `sd` over shuffles, and the `sparsity_gap`, which compares the loss that was removed in the same way."""
+    k: int
+    """Chosen at the largest number of AIMs."""
+    n_aims: int
+    """The number with the largest sparsity gap at that K."""
+    path: list[Aims]
+    """The selections at that K, from most AIMs to fewest. Empty if K is 1."""
+
+
+def knee(curve: pl.DataFrame) -> int:
+    """The last K at which the gap still rises, from one level's rows of the table.
+
+    The SD over shuffles is so small that the usual rule of one standard error follows every ripple.
+    """
+    k, gap, shuffled = curve.sort("k").select("k", "gap", "shuffled_loss").to_numpy().T
+    noise_gain = np.log(shuffled[0] / shuffled[-1]) / (k[-1] - 1)
+    rises = gap[1:] - np.maximum.accumulate(gap)[:-1] > REAL_CLUSTER * noise_gain * np.diff(k)
+    return int(k[1:][rises].max(initial=1))
+
+
+def gap_statistic(
+    genotypes: Source,
+    k: int | Iterable[int],
+    n_aims: int | Iterable[int],
+    *,
+    shuffles: int = defaults.SHUFFLES,
+    per_cluster: bool = False,
+    restarts: int = defaults.RESTARTS,
+    seeding: Seeding = "pca",
+    all_chromosomes: bool = False,
+    seed: int = defaults.SEED,
+    threads: int | None = None,
+    quiet: bool = False,
+) -> Gap:
+    """Scores each K with each number of AIMs, and chooses among them. K = 1 is always scored.
+
+    One K is taken as given, and then only the number of AIMs is chosen.
+    """
+    ks, levels = checks.whole_numbers("K", k), checks.whole_numbers("The number of AIMs", n_aims)[::-1]
+    given, ks = ks[0] if len(ks) == 1 else None, [value for value in ks if value > 1] or [1]
+    checks.whole_number("shuffles", shuffles, 1)
+    with runtime.running(threads, quiet):
+        genotypes = open_genotypes(genotypes)
+        eligible = eligible_variants(genotypes, all_chromosomes)
+        selector = Selector(genotypes, eligible, ks[-1], levels, seeding, per_cluster, seed)
+        paths = {value: selector.path(value, restarts) for value in ks}
+        # Restarts gain next to nothing on noise.
+        shuffled = []
+        for number in np.random.default_rng(seed).integers(2**63, size=shuffles).tolist():
+            view = replace(genotypes, packed=genotypes.packed.shuffled(number))
+            null = Selector(view, eligible, ks[-1], levels, seeding, per_cluster, number)
+            shuffled.append([[aims.loss for aims in null.path(value, 1)] for value in ks])
+
+        total = max(selector.total, 1e-9)
+        loss = np.pad([[aims.loss for aims in paths[value]] for value in ks], ((1, 0), (0, 0)), constant_values=total)
+        null_loss = np.pad(shuffled, ((0, 0), (1, 0), (0, 0)), constant_values=total)
+        (log_loss, log_null), (log_removed, log_null_removed) = (
+            [np.log(np.maximum(values, 1e-12 * total)) for values in pair]
+            for pair in ((loss, null_loss), (total - loss, total - null_loss))
+        )
+        columns = {
+            "k": np.repeat([1, *ks], len(levels)),
+            "aims": np.tile(levels, len(ks) + 1),
+            "loss": loss,
+            "shuffled_loss": np.exp(log_null.mean(axis=0)),
+            "gap": (log_null - log_loss).mean(axis=0),
+            "sd": log_null.std(axis=0),
+            "sparsity_gap": (log_removed - log_null_removed).mean(axis=0),
+        }
+        table = pl.DataFrame({name: values.ravel() for name, values in columns.items()})
+        chosen = given or knee(table.filter(aims=levels[0]))
+        if not given and chosen == ks[-1]:
+            runtime.note(f"The gap is still rising at K = {chosen}, the largest that was tried.")
+    best_level = table.filter(k=chosen).sort("sparsity_gap", "aims")["aims"][-1]
+    return Gap(table, chosen, best_level, paths.get(chosen, []))
