@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from openadmix.cli import main
+from openadmix.cli import commands
 from support import random_calls, write_bed
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -54,7 +54,7 @@ def cli(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", os.environ.copy())
 
     def run(*arguments, status=0):
-        result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+        result = CliRunner().invoke(commands, [str(argument) for argument in arguments], catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result.output
 

@@ -1,3 +1,3 @@
 from openadmix.cli import main
 
-main(prog_name="openadmix")
+main()

@@ -23,7 +23,7 @@ def change_basis(point: Point, curvature: Curvature, damping: float) -> tuple[Po
 
     `damping` is the price of the move, as a share of what moving Q alone would cost.
     """
-    q_models, p_models, pressure = curvature
+    q_models, all_samples, p_models, pressure = curvature
     n_samples, k = point.q.shape
     # With K near the number of samples or SNPs, solving the models costs as much as a sweep.
     evaluations = min(
@@ -31,7 +31,6 @@ def change_basis(point: Point, curvature: Curvature, damping: float) -> tuple[Po
     )
     if evaluations < 2:
         return point, 0.0
-    all_samples = q_models.solver(simplex=True)
     sampled = min(n_samples, MODELLED_SAMPLES)
     samples = all_samples if sampled == n_samples else q_models.take(spread(n_samples, sampled)).solver(simplex=True)
     snps = p_models.solver(simplex=False)
@@ -46,7 +45,10 @@ def change_basis(point: Point, curvature: Curvature, damping: float) -> tuple[Po
     base, sampled_slope = modelled(still)
     slope = all_samples.probe(floats(still))[0] + pressure.T @ point.p
     correction = slope - sampled_slope
-    left, right = _whitening(q_models.rows.astype(np.float64), q_models.hessians.mean(axis=0, dtype=np.float64))
+    left, right = _whitening(
+        q_models.rows.astype(np.float64),
+        q_models.hessians[:: 1 + n_samples // MODELLED_SAMPLES].mean(axis=0, dtype=np.float64),
+    )
 
     def objective(whitened: Doubles) -> tuple[float, Doubles]:
         shift = left @ whitened @ right

@@ -108,4 +108,5 @@ def _projected(engine: Engine, terms: Terms, p: Floats) -> Floats:
     )
     ascent = Ascent(view, terms, Point(proportions_from_frequencies(view, terms, p[snps]), p[snps]))
     ascent.run(COARSE_GAIN * p.shape[1] / len(snps), COARSE_SWEEPS)
-    return ascent.ahead.q
+    # More SNPs will lift some proportions off the bound, from which Newton's method rises only slowly.
+    return on_simplex(np.maximum(ascent.ahead.q, 0.001))

@@ -1,5 +1,7 @@
 """The `openadmix` command. Each module is one subcommand, and imports what it needs only when it runs."""
 
+import gc
+
 import click
 
 from openadmix.cli.aims import aims
@@ -16,5 +18,15 @@ from openadmix.cli.simulate import simulate
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="openadmix", prog_name="openadmix")
-def main() -> None:
+def commands() -> None:
     """Ancestry-informative markers and ancestry proportions, at biobank scale."""
+
+
+def main() -> None:
+    # Loading the libraries makes many objects and no garbage. Scanning them, then and at exit, takes a fifth of
+    # a short run.
+    gc.set_threshold(200_000)
+    try:
+        commands(prog_name="openadmix")
+    finally:
+        gc.freeze()

@@ -66,10 +66,11 @@ class CpuEngine:
         if moves_q:
             outcome["q_gradient"][terms.fixed_q] = 0
             models = Quadratics(q, outcome["q_gradient"], outcome["q_hessian"])
-            q, q_gain = models.solver(simplex=True).solve()
+            solver = models.solver(simplex=True)
+            q, q_gain = solver.solve()
             q[terms.fixed_q] = point.q[terms.fixed_q]
             if stored is not None and terms.all_free:
-                curvature = _curvature(models, p, outcome["pressure"], stored, terms)
+                curvature = Curvature(models, solver, *_frequency_models(p, outcome["pressure"], stored, terms))
         return Sweep(Point(q, p), outcome["loglik"], outcome["p_gain"], q_gain, curvature)
 
     def score(self, point: Point, terms: Terms) -> float:
@@ -121,11 +122,11 @@ def _em_proportions(q: Floats, factors: Floats) -> Floats:
     return floats(np.maximum(weighted / weighted.sum(axis=1, keepdims=True), _core.BOUND))
 
 
-def _curvature(q_models: Quadratics, p: Floats, pressure: Floats, stored: Floats, terms: Terms) -> Curvature:
+def _frequency_models(p: Floats, pressure: Floats, stored: Floats, terms: Terms) -> tuple[Quadratics, Floats]:
     # A store that ends inside a block holds nothing for that block.
     rows = spread(len(stored) if len(stored) == len(p) else len(stored) - BLOCK_SNPS, MODELLED_SNPS)
     hessians = stored[rows, : -p.shape[1]]
     if terms.snp_weights is not None:
         pressure *= terms.snp_weights[:, None]
         hessians *= terms.snp_weights[rows, None]
-    return Curvature(q_models, Quadratics(p[rows], pressure[rows], hessians), pressure)
+    return Quadratics(p[rows], pressure[rows], hessians), pressure

@@ -77,6 +77,7 @@ class Curvature(NamedTuple):
 
     q: Quadratics
     """Around the old Q."""
+    q_solver: _core.Models
     p: Quadratics
     """Around a sample of the rows of the new P."""
     pressure: Floats

@@ -34,10 +34,14 @@ impl Models {
             hessians: to_panels(hessians, triangle(k), 0.0),
         };
         if domain == Domain::Simplex {
-            let panels = models.rows.chunks(k).zip(models.gradients.chunks_mut(k));
-            for ((rows, gradient), hessian) in panels.zip(models.hessians.chunks_mut(triangle(k))) {
-                condition(rows, gradient, hessian);
-            }
+            (
+                models.rows.par_chunks(k),
+                models.gradients.par_chunks_mut(k),
+                models.hessians.par_chunks_mut(triangle(k)),
+            )
+                .into_par_iter()
+                .with_min_len(PANELS_PER_TASK)
+                .for_each(|(rows, gradient, hessian)| condition(rows, gradient, hessian));
         }
         models
     }

@@ -132,8 +132,9 @@ impl Models {
         let rows = values(&rows, "rows", &[count, k])?;
         let gradients = values(&gradients, "gradients", &[count, k])?;
         let hessians = values(&hessians, "hessians", &[count, triangle(k)])?;
-        let models =
-            workers.py().detach(|| admixture::Models::new(domain(simplex), k, rows, gradients, hessians));
+        let models = workers.get().run(workers.py(), |_| {
+            Ok(admixture::Models::new(domain(simplex), k, rows, gradients, hessians))
+        })?;
         Ok(Self { models, k, workers: workers.unbind() })
     }
 

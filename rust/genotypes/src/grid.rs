@@ -14,7 +14,7 @@ use crate::lanes::LANES;
 use crate::{Context, Matrix, Result};
 
 const BLOCK_BYTES: usize = 1 << 20;
-const SLAB_BYTES_PER_THREAD: usize = 8 << 20;
+const SLAB_BYTES_PER_THREAD: usize = 2 << 20;
 const PANELS_PER_TASK: usize = 4;
 /// Enough to balance 64 threads.
 const TASKS_WANTED: usize = 256;
@@ -59,7 +59,7 @@ impl Grid {
 
     /// A whole number of blocks for each stripe, and several for each thread.
     fn slab_blocks(&self) -> usize {
-        let per_thread = (SLAB_BYTES_PER_THREAD / (self.block_snps * self.bytes_per_snp)).clamp(2, 128);
+        let per_thread = (SLAB_BYTES_PER_THREAD / (self.block_snps * self.bytes_per_snp)).max(4);
         (per_thread * rayon::current_num_threads()).next_multiple_of(self.stripes)
     }
 
@@ -86,24 +86,37 @@ impl Grid {
     ) -> Result<Vec<Pass::Sums>> {
         let new_stripe = |_| (0..self.panels).into_par_iter().map(|_| pass.zero()).collect();
         let mut stripes: Vec<Vec<Pass::Sums>> = (0..self.stripes).into_par_iter().map(new_stripe).collect();
-        let mut slab: Vec<Pass::Prepared> = vec![];
+        let (mut ready, mut next): (Vec<Pass::Prepared>, Vec<Pass::Prepared>) = Default::default();
         let slab_blocks = self.slab_blocks();
-        for first in (0..self.blocks()).step_by(slab_blocks) {
+        // One slab is prepared while the one before is added, so that threads seldom run out of tasks.
+        for first in (0..self.blocks() + slab_blocks).step_by(slab_blocks) {
             let inputs: Vec<_> = inputs.by_ref().take(slab_blocks).collect();
-            slab.resize_with(inputs.len(), Default::default);
-            let blocks = slab.par_iter_mut().zip(inputs).enumerate().with_max_len(1);
-            blocks.try_for_each(|(index, (prepared, input))| {
-                context.proceed()?;
-                pass.prepare(self.block(first + index), input, prepared)
-            })?;
-            stripes.par_iter_mut().enumerate().with_max_len(1).try_for_each(|(stripe, sums)| {
-                let tasks = sums.par_chunks_mut(PANELS_PER_TASK).enumerate().with_max_len(1);
-                tasks.try_for_each(|(task, sums)| {
+            next.resize_with(inputs.len(), Default::default);
+            let blocks = next.par_iter_mut().zip(inputs).enumerate().with_max_len(1);
+            let prepare = || {
+                blocks.try_for_each(|(index, (prepared, input))| {
                     context.proceed()?;
-                    pass.add(slab.iter().skip(stripe).step_by(self.stripes), task * PANELS_PER_TASK, sums);
-                    Ok(())
+                    pass.prepare(self.block(first + index), input, prepared)
                 })
-            })?;
+            };
+            let add = || {
+                let stripes = stripes.par_iter_mut().take(ready.len()).enumerate().with_max_len(1);
+                stripes.try_for_each(|(stripe, sums)| {
+                    let tasks = sums.par_chunks_mut(PANELS_PER_TASK).enumerate().with_max_len(1);
+                    tasks.try_for_each(|(task, sums)| {
+                        context.proceed()?;
+                        pass.add(
+                            ready.iter().skip(stripe).step_by(self.stripes),
+                            task * PANELS_PER_TASK,
+                            sums,
+                        );
+                        Ok(())
+                    })
+                })
+            };
+            let (prepared, added): (Result<()>, Result<()>) = rayon::join(prepare, add);
+            prepared.and(added)?;
+            std::mem::swap(&mut ready, &mut next);
         }
         let mut totals = stripes.remove(0);
         totals.par_iter_mut().enumerate().for_each(|(panel, total)| {

@@ -5,6 +5,7 @@
 //! the result does not depend on the width of the CPU's vectors.
 
 use fearless_simd::{f32x16, prelude::*};
+use rayon::prelude::*;
 
 pub const LANES: usize = 16;
 
@@ -45,9 +46,10 @@ pub fn get_lane(panel: &[Lanes], lane: usize, row: &mut [f32]) {
 /// Rows of `width` values as panels, the last one filled up with `padding`.
 pub fn to_panels(rows: &[f32], width: usize, padding: f32) -> Vec<Lanes> {
     let mut panels = vec![Lanes([padding; LANES]); (rows.len() / width).div_ceil(LANES) * width];
-    for (index, row) in rows.chunks_exact(width).enumerate() {
-        set_lane(&mut panels[index / LANES * width..][..width], index, row);
-    }
+    let fill = |(panel, rows): (&mut [Lanes], &[f32])| {
+        rows.chunks_exact(width).enumerate().for_each(|(lane, row)| set_lane(panel, lane, row));
+    };
+    panels.par_chunks_mut(width).zip(rows.par_chunks(LANES * width)).with_min_len(32).for_each(fill);
     panels
 }
 
