@@ -32,7 +32,8 @@ def fit_command(name: str, threads: int) -> list[object]:
 def threads() -> None:
     print_header("panel", "1 thread (s)", "2 threads (s)", "ratio")
     for name in ("wide", "tall"):
-        one, two = (min(timed(*fit_command(name, count)).seconds for _ in range(3)) for count in (1, 2))
+        pairs = [[timed(*fit_command(name, count)).seconds for count in (1, 2)] for _ in range(5)]
+        one, two = np.median(pairs, axis=0)
         print_row(name, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}")
 
 
@@ -74,6 +75,32 @@ def skfr() -> None:
     print_row(f"{kmeans:.1f}", f"{one:.2f}", f"{kmeans / one:.0f}", f"{default:.2f}")
 
 
+def aim_methods() -> None:
+    from sklearn.cluster import KMeans
+
+    wide, levels = oa.open_genotypes(panel("wide")), [100_000, 80_000, 60_000, 40_000, 20_000, 10_000, 5000]
+    first, path = (best_seconds(lambda n=count: oa.aims_path(wide, 8, levels[:n], quiet=True), 2) for count in (1, 7))
+    gap = timed(OPENADMIX, "aims", panel("wide"), "-k", "2-12", "--aims", 10_000, "-o", WORK / "ours.gap", "-q").seconds
+    print_header("job", "seconds", "beside", "seconds")
+    print_row("a path of seven levels on wide", f"{path:.1f}", "its first level", f"{first:.1f}")
+    print_row("the gap for K = 2 to 12 on wide", f"{gap:.0f}", "", "")
+    rng = np.random.default_rng(0)
+    matrices = {
+        "2,500 x 20,000 genotypes": wide.subset(variants=slice(20_000)).to_numpy().astype(np.float32, order="C"),
+        "50,000 x 200 normal": rng.normal(size=(50_000, 200))
+        + rng.normal(size=(8, 200))[rng.integers(8, size=50_000)] / 3,
+    }
+    for name, matrix in matrices.items():
+        ours, theirs = (
+            np.median([best_seconds(lambda m=make(seed), x=matrix: m.fit(x), 1) for seed in range(5)])
+            for make in (
+                lambda seed, x=matrix: oa.SparseKMeans(8, x.shape[1] // 10, random_state=seed),
+                lambda seed: KMeans(8, random_state=seed),
+            )
+        )
+        print_row(f"SparseKMeans on {name}", f"{ours:.2f}", "KMeans", f"{theirs:.2f}")
+
+
 def private_bytes(pid: int) -> int:
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next((1024 * int(line.split()[1]) for line in lines if line.startswith("RssAnon")), 0)
@@ -90,7 +117,7 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (threads, sweeps, skfr, memory)}
+    parts = {part.__name__: part for part in (threads, sweeps, skfr, aim_methods, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parts[parser.parse_args().part]()

@@ -11,8 +11,9 @@ from openadmix.aims.seeding import Seeding
 from openadmix.aims.selection import Aims, Selector, eligible_variants
 from openadmix.io.sources import Source, open_genotypes
 
-# A cluster is real if it widens the gap by this share of what a cluster of noise gains.
-REAL_CLUSTER = 0.5
+# A cluster is real if it widens the gap by this many times what a cluster of noise gains. One outlier can
+# widen it by about once that.
+REAL_CLUSTER = 2.0
 
 
 @dataclass(frozen=True, eq=False)
