@@ -32,6 +32,7 @@ class DenseFeatures:
             inverse_sd = np.sqrt(np.divide(calls - 1, squares, out=np.zeros_like(squares), where=varies))
         self.inverse_sd = inverse_sd
         self.total = float(squares @ inverse_sd**2)
+        self._picked = np.arange(self.n_features), self._centred, self._observed
         self._labels: Labels | None = None
         self._sums = self._calls = np.zeros((0, 0))
 
@@ -55,18 +56,15 @@ class DenseFeatures:
         return self._sums[features], self._calls[features]
 
     def distances(self, features: Indices, centres: Doubles) -> Doubles:
-        squares = (
-            (centres**2).sum(axis=0) if self._observed is None else self._times(self._observed, features, centres**2)
+        # The selection soon settles, and then its columns are picked out only once.
+        if not np.array_equal(features, self._picked[0]):
+            observed = None if self._observed is None else self._observed.take(features, axis=1)
+            self._picked = features, self._centred.take(features, axis=1), observed
+        _, values, observed = self._picked
+        squares = (centres**2).sum(axis=0) if observed is None else observed @ (centres**2).astype(values.dtype)
+        return np.asarray(
+            values @ (-2 * centres * self.inverse_sd[features, None]).astype(values.dtype) + squares, np.float64
         )
-        return np.asarray(squares - 2 * self._times(self._centred, features, centres * self.inverse_sd[features, None]))
-
-    def _times(self, matrix: NDArray[Any], features: Indices, operand: Doubles) -> Doubles:
-        # Picking out columns is slower than multiplying by zeros, unless they are few.
-        if len(features) < self.n_features / 16:
-            return np.asarray(matrix.take(features, axis=1) @ operand.astype(self._centred.dtype), np.float64)
-        padded = np.zeros((self.n_features, operand.shape[1]), self._centred.dtype)
-        padded[features] = operand
-        return np.asarray(matrix @ padded, np.float64)
 
     def row(self, sample: int) -> Doubles:
         return np.asarray(self._centred[sample] * self.inverse_sd)

@@ -96,10 +96,11 @@ def _highest(scores: Doubles, count: int) -> Indices:
 
 
 def _assign(distances: Doubles, labels: Labels) -> Labels:
-    nearest, present = distances.min(axis=1), distances[np.arange(len(labels)), labels]
+    samples, best = np.arange(len(labels)), distances.argmin(axis=1)
+    nearest, present = distances[samples, best], distances[samples, labels]
     # A sample moves only for more than rounding error, or it could move back and forth for ever.
-    moves = nearest < present - 1e-5 * np.abs(distances).max(axis=1)
-    return _fill_empty(np.where(moves, distances.argmin(axis=1), labels).astype(np.int32), nearest, distances.shape[1])
+    moves = nearest < present - 1e-5 * (np.abs(present) + np.abs(nearest).mean())
+    return _fill_empty(np.where(moves, best, labels).astype(np.int32), nearest, distances.shape[1])
 
 
 def _fill_empty(labels: Labels, misfit: Doubles, k: int) -> Labels:

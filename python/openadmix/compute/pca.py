@@ -90,7 +90,7 @@ def clear_view(whole: tuple[int, int], needed: int, components_of: Callable[[Ind
         runtime.status(f"Principal components of {shape[0]:,} samples x {shape[1]:,} SNPs")
         samples, snps = spread(whole[0], shape[0]), spread(whole[1], shape[1])
         components = components_of(samples, snps)
-        clarity = _clarity(components.eigenvalues[max(needed, 1) - 1], shape[0] / shape[1])
+        clarity = _clarity(components.eigenvalues[max(needed, 1) - 1], shape[0] / shape[1], shape[1] == whole[1])
         larger = next_shape(shape, whole)
         if clarity >= CLEAR_ENOUGH or larger == shape or larger[0] * larger[1] > affordable:
             return Survey(samples, snps, components)
@@ -109,13 +109,14 @@ def _thinned(length: int, wanted: int) -> int:
     return length if length < 2 * wanted else wanted
 
 
-def _clarity(eigenvalue: float, aspect: float) -> float:
+def _clarity(eigenvalue: float, aspect: float, all_snps: bool) -> float:
     """By the spiked covariance model, in which a signal s shows as (1 + s)(1 + aspect/s)."""
     excess = eigenvalue - 1 - aspect
     if excess <= 2 * np.sqrt(aspect):
         return 0.0
     signal = (excess + np.sqrt(excess**2 - 4 * aspect)) / 2
-    return float((1 - aspect / signal**2) / (1 + aspect / signal))
+    # With every SNP in, more samples can sharpen only the loadings, so those are what is judged.
+    return float((1 - aspect / signal**2) / (1 + (1 if all_snps else aspect) / signal))
 
 
 def cluster_centres(points: Doubles, k: int, tries: int, rng: np.random.Generator) -> list[Floats]:

@@ -35,9 +35,9 @@ pub fn unpack(context: &Context, matrix: &Matrix) -> Result<Array2<i8>> {
 pub fn bed_rows(context: &Context, matrix: &Matrix) -> Result<Array2<u8>> {
     let spare_bits = 2 * (matrix.samples().next_multiple_of(4) - matrix.samples());
     map_rows(context, matrix, matrix.samples().div_ceil(4), |words, out| {
-        for (bytes, word) in out.chunks_mut(8).zip(words) {
-            bytes.copy_from_slice(&word.to_le_bytes()[..bytes.len()]);
-        }
+        let (whole, rest) = out.as_chunks_mut();
+        whole.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
+        rest.copy_from_slice(&words[words.len() - 1].to_le_bytes()[..rest.len()]);
         // The format pads with zeros.
         out[out.len() - 1] &= u8::MAX >> spare_bits;
     })

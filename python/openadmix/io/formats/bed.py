@@ -13,7 +13,7 @@ from openadmix.io.results import ResultSet
 
 BED_HEADER = b"\x6c\x1b\x01"
 PLINK_SUFFIXES = (".bed", ".bim", ".fam")
-WRITE_BYTES = 32 << 20
+WRITE_BYTES = 4 << 20
 PROBED_ROWS = 100
 
 
