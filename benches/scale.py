@@ -4,6 +4,7 @@ import argparse
 import subprocess
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -91,12 +92,11 @@ def aim_methods() -> None:
         + rng.normal(size=(8, 200))[rng.integers(8, size=50_000)] / 3,
     }
     for name, matrix in matrices.items():
-        ours, theirs = (
-            np.median([best_seconds(lambda m=make(seed), x=matrix: m.fit(x), 1) for seed in range(5)])
-            for make in (
-                lambda seed, x=matrix: oa.SparseKMeans(8, x.shape[1] // 10, random_state=seed),
-                lambda seed: KMeans(8, random_state=seed),
-            )
+        models = [
+            (oa.SparseKMeans(8, matrix.shape[1] // 10, random_state=s), KMeans(8, random_state=s)) for s in range(5)
+        ]
+        ours, theirs = np.median(
+            [[best_seconds(partial(model.fit, matrix), 1) for model in pair] for pair in models], axis=0
         )
         print_row(f"SparseKMeans on {name}", f"{ours:.2f}", "KMeans", f"{theirs:.2f}")
 

@@ -54,12 +54,18 @@ def lines(rows, separator):
         "0,1,2\n" + lines(Q, ","),
         "FID IID a b c\n" + lines([(1, i, *row) for i, row in enumerate(Q)], " "),
         '"V1" "V2" "V3"\n' + lines([(f'"s{i}"', *row) for i, row in enumerate(Q)], " "),
+        "a,b,c,IID,note\n" + lines([(*row, f"s{i}", "ok") for i, row in enumerate(Q)], ","),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_q_files_as_programs_write_them(tmp_path, text):
     (tmp_path / "a.Q").write_bytes(text.encode())
     assert_allclose(oa.read_q(tmp_path / "a.Q").q, Q)
+
+
+def test_a_first_row_of_whole_numbers_is_no_header(tmp_path):
+    (tmp_path / "a.Q").write_text("0 1 0\n0.5 0.25 0.25\n")
+    assert len(oa.read_q(tmp_path / "a.Q").q) == 2
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,8 @@ def test_nested_columns_and_chosen_ones(read):
         ("x,A\n7,B\nx,B\n", "lines 1 and 3 differ about sample x"),
         ("x A\n7 B\nNA South Asia\n", "line 3 has 3 fields"),
         ("IID,a,b\nx,1,1\n7,1,2\nNA,2,1\n", "--label-column"),
+        ("x,Han\n7,han\n", "Han differ only in letter case"),
+        ('x,"two\nlines"\n7,B\n', "line 1 opens a quote"),
         ("x,7,A\n7,x,B\n", "could both be the IDs"),
         ("007\nNA\n7\nx\n", "only sample IDs"),
         ("x,A\n".encode("utf-16"), "not UTF-8"),

@@ -16,6 +16,7 @@ from openadmix.ancestry.starts import frequencies_from_proportions, on_simplex, 
 from openadmix.arrays import Flags, Floats, Indices, floats, spread
 from openadmix.compute.engine import Engine, Point, Terms
 from openadmix.errors import InputError
+from openadmix.io.labels import as_labels
 
 # With P fixed, the first steps are taken on one SNP in this many, if that leaves enough.
 THINNING = 12
@@ -54,10 +55,7 @@ def known_proportions(matrix: ArrayLike, shape: tuple[int, int]) -> Known:
 
 def labelled_proportions(labels: Iterable[object], n_samples: int, k: int | None) -> tuple[Floats, tuple[str, ...]]:
     """Q with NaN for unlabelled samples, and its columns: the labels as they first appear, then any others."""
-    series = pl.Series([None if label is None or label != label else str(label) for label in labels], dtype=pl.String)
-    series = series.replace(["", "-"], None)
-    if len(series) != n_samples:
-        raise InputError(f"There are {len(series):,} labels for {n_samples:,} samples. Give None where it is unknown.")
+    series = as_labels(labels, n_samples)
     names = series.drop_nulls().unique(maintain_order=True).to_list()
     k = len(names) if k is None else k
     if not names or len(names) > k:

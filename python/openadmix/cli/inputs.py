@@ -50,8 +50,11 @@ class Inputs:
 
     def open(self) -> "Genotypes":
         """All the samples, since a table without IDs has a line for each of those."""
+        from openadmix.io.results import ResultSet
         from openadmix.io.sources import open_genotypes
 
+        # Reading and filtering may take long, so the folder is tried first.
+        ResultSet(self.prefix(), [".samples.tsv"]).check()
         return open_genotypes(self.names, scratch=Path(self.prefix()).parent)
 
     def filtered(self, genotypes: "Genotypes", **columns: "pl.Series") -> "Genotypes":

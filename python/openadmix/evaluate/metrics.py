@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from openadmix.ancestry.matching import as_proportions, match_columns, padded, similarity
 from openadmix.errors import InputError
+from openadmix.io.labels import as_labels
 
 
 def rmse(q: ArrayLike, reference: ArrayLike) -> float:
@@ -59,13 +60,7 @@ def compare(estimates: Mapping[str, ArrayLike], labels: Iterable[object] | None 
     """
     matrices = {name: as_proportions(q) for name, q in estimates.items()}
     first = next(iter(matrices.values()))
-    names = (
-        None
-        if labels is None
-        else pl.Series([None if label is None else str(label) for label in labels], dtype=pl.String)
-    )
-    if names is not None and len(names) != len(first):
-        raise InputError(f"There are {len(names):,} labels for {len(first):,} samples.")
+    names = None if labels is None else as_labels(labels, len(first))
     rows = []
     for name, q in matrices.items():
         order = match_columns(*padded(q, first))[: first.shape[1]]

@@ -16,6 +16,7 @@ from openadmix.io.chromosomes import find_autosomes
 from openadmix.io.formats.bed import open_rows
 from openadmix.io.formats.spool import chunks, spooling
 from openadmix.io.genotypes import Genotypes, numbered
+from openadmix.io.labels import as_labels
 from openadmix.io.sources import FilePath, Source, open_genotypes
 
 # These are the paper's.
@@ -100,10 +101,9 @@ def _per_variant(
 def panel_parameters(genotypes: Source, labels: Iterable[object]) -> tuple[Doubles, Doubles]:
     """The frequency and Weir and Cockerham's Fst of each autosomal SNP with MAF ≥ 0.01, over the labelled samples."""
     genotypes = open_genotypes(genotypes)
-    names = pl.Series([None if label is None else str(label) for label in labels], dtype=pl.String)
-    groups = (names.rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
-    if len(groups) != genotypes.n_samples or groups.max() < 1:
-        raise InputError("Fst needs a label or None for each sample, and at least two different labels.")
+    groups = (as_labels(labels, genotypes.n_samples).rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
+    if groups.max() < 1:
+        raise InputError("Fst needs at least two different labels.")
     engine = CpuEngine(genotypes.subset(variants=find_autosomes(genotypes)))
     counts = engine.counts(groups, int(groups.max()) + 1).astype(np.float64)
     sizes, copies = counts.sum(axis=2), counts @ [0, 1, 2]

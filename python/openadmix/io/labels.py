@@ -1,7 +1,7 @@
 """Population labels from a sample table."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -31,13 +31,25 @@ def read_labels(name: str | os.PathLike[str], samples: pl.DataFrame | int, colum
     labels = pl.DataFrame(dict(zip(("population", "superpopulation"), map(_known, levels), strict=False)))
     if labels["population"].is_null().all():
         raise InputError(f"{name} gives no sample a label.")
+    for level in labels:
+        spellings = level.drop_nulls().unique(maintain_order=True)
+        if len(alike := spellings.filter(spellings.str.to_lowercase().is_duplicated())):
+            raise InputError(f"{name}: the labels {', '.join(alike)} differ only in letter case. Spell each one way.")
     return labels
+
+
+def as_labels(labels: Iterable[object], n_samples: int) -> pl.Series:
+    """Labels from Python as text. None, NaN, "" and "-" are unknown, and become null."""
+    text = [None if label is None or label != label else str(label) for label in labels]
+    if len(text) != n_samples:
+        raise InputError(f"There are {len(text):,} labels for {n_samples:,} samples. Give None where it is unknown.")
+    return pl.Series(text, dtype=pl.String).replace(["", "-"], None)
 
 
 def _known(labels: pl.Series) -> pl.Series:
     """As in ADMIXTURE, a label starts with a letter or a digit."""
     is_label = labels.str.contains(r"^[\p{L}\p{N}]") & ~labels.str.to_uppercase().is_in(UNKNOWN)
-    return pl.select(pl.when(is_label).then(labels)).to_series()
+    return pl.select(pl.when(is_label).then(labels)).to_series().str.normalize("NFC")
 
 
 def _column(name: object, table: dict[str, pl.Series], wanted: str) -> pl.Series:
@@ -49,7 +61,7 @@ def _column(name: object, table: dict[str, pl.Series], wanted: str) -> pl.Series
 
 def _nested(name: object, table: dict[str, pl.Series]) -> list[pl.Series]:
     """The only column, or two of which the second groups the first."""
-    levels = sorted(table.values(), key=lambda column: -column.n_unique())
+    levels = sorted(table.values(), key=lambda column: -_known(column).n_unique())
     pairs = pl.DataFrame({"fine": _known(levels[0]), "coarse": _known(levels[-1])}).drop_nulls()
     if len(levels) > 2 or pairs.n_unique() > pairs["fine"].n_unique():
         raise InputError(f"{name} has several columns that could be labels: {', '.join(table)}. Use --label-column.")

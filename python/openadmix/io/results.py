@@ -33,7 +33,7 @@ class ResultSet:
         self._inputs = tuple(inputs)
         self._tag = secrets.token_hex(4)
 
-    def __enter__(self) -> Self:
+    def check(self) -> None:
         for path in self.paths.values():
             with writing(path):
                 if path.is_dir():
@@ -43,6 +43,9 @@ class ResultSet:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 self._temporary(path).touch(exist_ok=False)
                 self._temporary(path).unlink()
+
+    def __enter__(self) -> Self:
+        self.check()
         return self
 
     def __exit__(

@@ -72,6 +72,8 @@ def read_sample_table(
     separator = max(SEPARATORS, key=lambda s: max(_matches(split_rows(lines[:PROBED_ROWS], s), ids), default=0))
     if not any(_matches(split_rows(lines[:PROBED_ROWS], separator), ids)):
         separator = max(SEPARATORS, key=lambda s: max(_matches(split_rows(lines, s), ids), default=0))
+    if broken := next((n for n, line in enumerate(lines, 1) if line.count('"') % 2 and f'{separator}"' in line), None):
+        raise InputError(f"{path}: line {broken} opens a quote and does not close it. A value cannot span lines.")
     rows = split_rows(lines, separator)
     iid, header = _find_ids(path, rows, ids)
     body = [row for row in rows if row is not header and len(row.cells) > iid and row.cells[iid] in ids]
