@@ -39,7 +39,7 @@ class Paper:
             levels = [round(shape[1] * percent / 100) for percent in percents]
             genotypes = self.simulate(shape, alpha=0.02).genotypes
             table = oa.gap_statistic(
-                genotypes, range(2, shape[2] + 4), levels, shuffles=1, restarts=2, quiet=True
+                genotypes, range(2, shape[2] + 3), levels, shuffles=1, restarts=1, quiet=True
             ).table
             print_row(*shape, *(knee(table.filter(aims=level)) for level in levels))
 

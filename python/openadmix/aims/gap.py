@@ -14,6 +14,8 @@ from openadmix.io.sources import Source, open_genotypes
 # A cluster is real if it widens the gap by this many times what a cluster of noise gains. One outlier can
 # widen it by about once that.
 REAL_CLUSTER = 2.0
+# Clusters of noise take very many iterations to settle, and gain far less than the rule above can see.
+REAL_TOL, SHUFFLED_TOL = 1e-3, 2e-2
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,16 +67,16 @@ def gap_statistic(
         genotypes = open_genotypes(genotypes)
         eligible = eligible_variants(genotypes, all_chromosomes)
         selector = Selector(genotypes, eligible, ks[-1], levels, seeding, per_cluster, seed)
-        paths = {value: selector.path(value, restarts) for value in ks}
+        real = [[aims.loss for aims in selector.path(value, restarts, REAL_TOL)] for value in ks]
         # Restarts gain next to nothing on noise.
         shuffled = []
         for number in np.random.default_rng(seed).integers(2**63, size=shuffles).tolist():
             view = replace(genotypes, packed=genotypes.packed.shuffled(number))
             null = Selector(view, eligible, ks[-1], levels, seeding, per_cluster, number)
-            shuffled.append([[aims.loss for aims in null.path(value, 1)] for value in ks])
+            shuffled.append([[aims.loss for aims in null.path(value, 1, SHUFFLED_TOL)] for value in ks])
 
         total = max(selector.total, 1e-9)
-        loss = np.pad([[aims.loss for aims in paths[value]] for value in ks], ((1, 0), (0, 0)), constant_values=total)
+        loss = np.pad(real, ((1, 0), (0, 0)), constant_values=total)
         null_loss = np.pad(shuffled, ((0, 0), (1, 0), (0, 0)), constant_values=total)
         (log_loss, log_null), (log_removed, log_null_removed) = (
             [np.log(np.maximum(values, 1e-12 * total)) for values in pair]
@@ -93,5 +95,6 @@ def gap_statistic(
         chosen = given or knee(table.filter(aims=levels[0]))
         if not given and chosen == ks[-1]:
             runtime.note(f"The gap is still rising at K = {chosen}, the largest that was tried.")
+        path = selector.path(chosen, restarts) if chosen > 1 else []
     best_level = table.filter(k=chosen).sort("sparsity_gap", "aims")["aims"][-1]
-    return Gap(table, chosen, best_level, paths.get(chosen, []))
+    return Gap(table, chosen, best_level, path)

@@ -20,6 +20,7 @@ class PackedFeatures:
         self._intercept = -self._slope * moments.mean
         self._values = moments.coding(self._slope)
         self.total = float(moments.squares @ self._slope**2)
+        self._complete = bool((moments.calls == self.n_samples).all())
         self._labels: Labels | None = None
         self._counts: Counts = np.zeros((0, 0, 3), np.uint32)
 
@@ -42,8 +43,10 @@ class PackedFeatures:
 
     def distances(self, features: Indices, centres: Doubles) -> Doubles:
         view = self._engine.on(self._engine.genotypes.subset(variants=features))
-        squares = view.product(np.ones((len(features), 3), np.float32), floats(centres**2), by_snp=False)
-        return squares - 2 * view.product(self._values[features], floats(centres), by_snp=False).astype(np.float64)
+        distances = -2 * view.product(self._values[features], floats(centres), by_snp=False).astype(np.float64)
+        if self._complete:
+            return np.asarray(distances + (centres**2).sum(axis=0))
+        return distances + view.product(np.ones((len(features), 3), np.float32), floats(centres**2), by_snp=False)
 
     def row(self, sample: int) -> Doubles:
         calls = self._engine.genotypes.subset(samples=[sample]).to_numpy()[0]

@@ -138,8 +138,8 @@ class Selector:
         self._clusterer = Clusterer(features, k, seeding, per_cluster, rng)
         self.total = features.total
 
-    def path(self, k: int, restarts: int = defaults.RESTARTS) -> list[Aims]:
-        runs = self._clusterer.path(k, self._levels, checks.whole_number("restarts", restarts, 1))
+    def path(self, k: int, restarts: int = defaults.RESTARTS, tol: float = 0.0) -> list[Aims]:
+        runs = self._clusterer.path(k, self._levels, checks.whole_number("restarts", restarts, 1), tol)
         return [
             Aims(
                 self._genotypes,

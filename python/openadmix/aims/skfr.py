@@ -45,29 +45,34 @@ class Clusterer:
         self._features, self._per_cluster, self._rng = features, per_cluster, rng
         self._scores = principal_scores(features, max(largest_k - 1, 1), rng) if seeding == "pca" else None
 
-    def path(self, k: int, levels: Sequence[int], restarts: int) -> list[Clustering]:
+    def path(self, k: int, levels: Sequence[int], restarts: int, tol: float = 0.0) -> list[Clustering]:
         """The best of the restarts at the first level of sparsity, and each later level from the one before."""
         if self._scores is None:
             seeds = seeds_from_samples(self._features, k, restarts, self._rng)
         else:
             seeds = seeds_from_components(self._scores[:, : max(k - 1, 1)], k, restarts, self._rng)
-        runs = (sparse_kmeans(self._features, labels, k, levels[0], self._per_cluster) for labels in seeds)
+        runs = (sparse_kmeans(self._features, labels, k, levels[0], self._per_cluster, tol) for labels in seeds)
         path = [min(runs, key=lambda run: run.loss)]
         for sparsity in levels[1:]:
-            path.append(sparse_kmeans(self._features, path[-1].labels, k, sparsity, self._per_cluster))
+            path.append(sparse_kmeans(self._features, path[-1].labels, k, sparsity, self._per_cluster, tol))
         return [clustering.largest_first() for clustering in path]
 
 
-def sparse_kmeans(features: Features, labels: Labels, k: int, sparsity: int, per_cluster: bool = False) -> Clustering:
-    labels, iterations = _fill_empty(labels, np.zeros(len(labels)), k), 0
+def sparse_kmeans(
+    features: Features, labels: Labels, k: int, sparsity: int, per_cluster: bool = False, tol: float = 0.0
+) -> Clustering:
+    """Runs until no sample moves, or an iteration adds less than the share `tol` to the loss that is removed."""
+    labels, iterations, removed = _fill_empty(labels, np.zeros(len(labels)), k), 0, -np.inf
     while True:
         iterations += 1
         runtime.status(f"Sparse K-means with K = {k} and {sparsity:,} features: iteration {iterations}")
         selected, scores, centres = _select(features, features.scores(labels, k), sparsity, per_cluster)
-        assigned = _assign(features.distances(selected, centres), labels)
+        previous, removed = removed, float(scores.sum())
+        settled = tol > 0 and removed - previous < tol * removed
+        assigned = labels if settled else _assign(features.distances(selected, centres), labels)
         converged = np.array_equal(assigned, labels)
         if converged or iterations == MAX_ITERATIONS:
-            order, loss = np.argsort(-scores, kind="stable"), features.total - float(scores.sum())
+            order, loss = np.argsort(-scores, kind="stable"), features.total - removed
             return Clustering(labels, selected[order], scores[order], centres[order], loss, iterations, converged)
         labels = assigned
 
