@@ -1,5 +1,6 @@
 """What the benchmarks share: panels, the peer's environment, and timing of whole processes."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -23,6 +24,8 @@ PANELS = {
     # No setting was chosen on these two.
     "long": ("--samples 300 --snps 500000 --pops 7 --model tree --seed 11", 4),
     "square": ("--samples 8000 --snps 30000 --pops 15 --model tree --seed 12", 10),
+    # For study.py.
+    "modest": ("--samples 1200 --snps 15000 --pops 6 --seed 21", 6),
     # For scale.py.
     "tenth": ("--samples 31623 --snps 31623 --pops 8", 8),
     "biobank": ("--samples 100000 --snps 100000 --pops 8", 8),
@@ -72,3 +75,16 @@ def print_row(*cells: object) -> None:
 def print_header(*names: str) -> None:
     print_row(*names)
     print("|" + "---|" * len(names))
+
+
+def choose(description: str, *parts: Callable[[], None]) -> None:
+    """Runs the parts that the command line names, or all."""
+    names = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", help=", ".join(names))
+    chosen = parser.parse_args().parts or list(names)
+    if unknown := set(chosen) - set(names):
+        parser.error(f"no such part: {unknown.pop()}")
+    WORK.mkdir(parents=True, exist_ok=True)
+    for name in chosen:
+        names[name]()

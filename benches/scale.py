@@ -14,7 +14,7 @@ from harness import HERE, OPENADMIX, PANELS, WORK, panel, print_header, print_ro
 from openadmix import runtime
 from openadmix.arrays import floats
 from openadmix.compute.cpu import CpuEngine
-from openadmix.compute.engine import Method, Point, Terms
+from openadmix.compute.steps import Method, Point, Terms
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:

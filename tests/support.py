@@ -78,3 +78,17 @@ def counts_of(genotypes, alleles):
     """The copies of the given allele of each variant."""
     calls = genotypes.to_numpy()
     return np.where((genotypes.variants["a2"].to_numpy() == np.asarray(alleles)) | (calls < 0), calls, 2 - calls)
+
+
+def separate_populations(seed, sizes, n_snps, fst=0.05, missing=0.0):
+    """Calls of unadmixed samples, and each one's label."""
+    rng = np.random.default_rng([seed, 1])
+    p = random_calls(seed, 1, n_snps, len(sizes), fst=fst)[2]
+    members = np.repeat(np.arange(len(sizes)), sizes)
+    calls = rng.binomial(2, p[:, members].T).astype(np.int8)
+    calls[rng.random(calls.shape) < missing] = -1
+    return calls, [f"P{member}" for member in members]
+
+
+def child(rng, mother, father):
+    return (rng.binomial(1, mother / 2) + rng.binomial(1, father / 2)).astype(np.int8)

@@ -101,3 +101,15 @@ def paper_skfr_step(x, labels, centres, sparsity):
     ranking = np.argsort(-members.sum(axis=0) @ centres**2, kind="stable")
     centres[:, ranking[sparsity:]] = 0
     return ((y[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1), centres, ranking[:sparsity]
+
+
+def fst(p):
+    a, b = p.astype(float)[:, :, None], p.astype(float)[:, None, :]
+    weights = (a + b) / 2 * (1 - (a + b) / 2)
+    return (weights * (a - b) ** 2 / (a * (1 - b) + b * (1 - a))).sum(axis=0) / weights.sum(axis=0)
+
+
+def pair_counts(calls):
+    """Samples × samples × 5: both heterozygous, opposite, each one's heterozygotes, and both called."""
+    none, one, two, called = ((x).astype(float) for x in (calls == 0, calls == 1, calls == 2, calls >= 0))
+    return np.stack([one @ one.T, none @ two.T + two @ none.T, one @ called.T, called @ one.T, called @ called.T], -1)

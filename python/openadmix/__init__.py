@@ -1,29 +1,34 @@
-"""Ancestry-informative markers and ancestry proportions, at biobank scale."""
+"""Population structure from genotypes, and association that adjusts for it, at biobank scale."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from openadmix.errors import InputError, MemoryLimitError, OpenAdmixError, OutputError
+from openadmix.errors import DeviceError, InputError, MemoryLimitError, OpenAdmixError, OutputError
 
 if TYPE_CHECKING:
     from openadmix.aims.estimator import SparseKMeans
     from openadmix.aims.gap import Gap, gap_statistic
     from openadmix.aims.selection import Aims, aims_path, select_aims
-    from openadmix.ancestry.fitting import fit
+    from openadmix.ancestry.fitting import fit, fit_range
     from openadmix.ancestry.matching import match_columns
     from openadmix.ancestry.model import Model, load_model
     from openadmix.ancestry.projection import project
-    from openadmix.ancestry.result import Fit
+    from openadmix.ancestry.result import Fit, Study
+    from openadmix.evaluate.carriers import narrow_populations
     from openadmix.evaluate.metrics import agreement, compare, rmse, softmax_scores
+    from openadmix.evaluate.residuals import residual_correlation
     from openadmix.evaluate.simulation import Simulation, panel_parameters, simulate
     from openadmix.io.filters import filter_genotypes
     from openadmix.io.genotypes import Genotypes
     from openadmix.io.labels import read_labels
     from openadmix.io.qfiles import read_q
     from openadmix.io.sources import open_genotypes
+    from openadmix.plot.bars import bar_plot
+    from openadmix.plot.report import write_report
 
 __all__ = [
     "Aims",
+    "DeviceError",
     "Fit",
     "Gap",
     "Genotypes",
@@ -34,43 +39,53 @@ __all__ = [
     "OutputError",
     "Simulation",
     "SparseKMeans",
+    "Study",
     "agreement",
     "aims_path",
+    "bar_plot",
     "compare",
     "filter_genotypes",
     "fit",
+    "fit_range",
     "gap_statistic",
     "load_model",
     "match_columns",
+    "narrow_populations",
     "open_genotypes",
     "panel_parameters",
     "project",
     "read_labels",
     "read_q",
+    "residual_correlation",
     "rmse",
     "select_aims",
     "simulate",
     "softmax_scores",
+    "write_report",
 ]
 
 # Imported on first use, so that the command can answer --help, and set thread limits, before NumPy loads.
 _HOMES = {
-    "aims.selection": ("Aims", "aims_path", "select_aims"),
+    "_core": ("__version__",),
     "aims.estimator": ("SparseKMeans",),
     "aims.gap": ("Gap", "gap_statistic"),
+    "aims.selection": ("Aims", "aims_path", "select_aims"),
+    "ancestry.fitting": ("fit", "fit_range"),
     "ancestry.matching": ("match_columns",),
-    "evaluate.metrics": ("agreement", "compare", "rmse", "softmax_scores"),
-    "io.qfiles": ("read_q",),
-    "ancestry.fitting": ("fit",),
-    "ancestry.result": ("Fit",),
     "ancestry.model": ("Model", "load_model"),
     "ancestry.projection": ("project",),
-    "io.filters": ("filter_genotypes",),
-    "io.labels": ("read_labels",),
+    "ancestry.result": ("Fit", "Study"),
+    "evaluate.carriers": ("narrow_populations",),
+    "evaluate.metrics": ("agreement", "compare", "rmse", "softmax_scores"),
+    "evaluate.residuals": ("residual_correlation",),
     "evaluate.simulation": ("Simulation", "panel_parameters", "simulate"),
+    "io.filters": ("filter_genotypes",),
     "io.genotypes": ("Genotypes",),
+    "io.labels": ("read_labels",),
+    "io.qfiles": ("read_q",),
     "io.sources": ("open_genotypes",),
-    "_core": ("__version__",),
+    "plot.bars": ("bar_plot",),
+    "plot.report": ("write_report",),
 }
 
 

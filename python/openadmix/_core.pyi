@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 from os import PathLike
+from pathlib import Path
 from typing import TypedDict, final, type_check_only
 
 import numpy as np
@@ -17,8 +18,13 @@ __all__ = [
     "convert_variant_calls",
     "extrapolate",
     "feature_scores",
+    "fst",
     "kmeans",
+    "layout",
+    "pair_counts",
     "rebase",
+    "residual_sums",
+    "screen_pairs",
     "simd_levels",
     "sweep",
     "with_tabs",
@@ -52,6 +58,7 @@ class Packed:
     def masked(self, index: int, count: int, seed: int, held_out: bool) -> Packed: ...
     def shuffled(self, seed: int) -> Packed: ...
     def unpack(self, workers: Workers) -> NDArray[np.int8]: ...
+    def decode(self, workers: Workers, coding: Floats) -> Floats: ...
     def bed_rows(self, workers: Workers) -> Bytes: ...
     def counts_by_cluster(self, workers: Workers, labels: Labels, clusters: int) -> Counts: ...
     def counts_by_sample(self, workers: Workers) -> NDArray[np.uint64]: ...
@@ -75,6 +82,20 @@ class Outcome(TypedDict):
     q_gradient: Floats
     q_hessian: Floats
 
+@type_check_only
+class Stored(TypedDict):
+    path: Path | None
+    snps: int
+    samples: int
+    chosen: NDArray[np.uintp] | None
+
+@type_check_only
+class Layout(TypedDict):
+    parts: list[Stored]
+    rows: NDArray[np.uintp] | None
+    shuffle_seed: int | None
+    shuffled_chosen: NDArray[np.uintp] | None
+
 def sweep(
     workers: Workers,
     packed: Packed,
@@ -93,6 +114,11 @@ def sweep(
 ) -> Outcome: ...
 def extrapolate(workers: Workers, rows: Floats, previous: Floats, factor: float, *, simplex: bool) -> Floats: ...
 def rebase(workers: Workers, p: Floats, pressure: Floats, basis: Floats) -> Floats: ...
+def fst(workers: Workers, p: Floats) -> Doubles: ...
+def residual_sums(workers: Workers, packed: Packed, q: Floats, p: Floats, groups: Labels, count: int) -> Floats: ...
+def screen_pairs(workers: Workers, packed: Packed, least_kinship: float) -> Counts: ...
+def pair_counts(workers: Workers, packed: Packed, pairs: Counts) -> Counts: ...
+def layout(packed: Packed) -> Layout: ...
 def feature_scores(workers: Workers, counts: Counts, slope: Doubles, intercept: Doubles) -> Doubles: ...
 def kmeans(workers: Workers, points: Floats, k: int, seeds: Sequence[int]) -> list[tuple[Floats, float]]: ...
 def simd_levels() -> list[str]: ...

@@ -14,10 +14,10 @@ Counts = NDArray[np.uint32]
 
 def floats(values: ArrayLike) -> Floats:
     """The form that the kernels take. An array that has it already is not copied."""
-    return np.ascontiguousarray(values, dtype=np.float32)
+    return np.require(np.asarray(values), np.float32, "CA")
 
 
-def spread(length: int, count: int) -> Indices:
-    """Up to `count` evenly spaced indices below `length`."""
+def spread(length: int, count: int, offset: float = 0.0) -> Indices:
+    """Up to `count` evenly spaced indices below `length`, the first of them `offset` of a space from 0."""
     count = min(count, length)
-    return np.arange(count, dtype=np.int64) * length // max(count, 1)
+    return (np.arange(count, dtype=np.int64) * length + int(offset * length)) // max(count, 1)

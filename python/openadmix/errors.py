@@ -20,6 +20,14 @@ class MemoryLimitError(OpenAdmixError, MemoryError):
     """The job needs more memory than this process may use."""
 
 
+class DeviceError(OpenAdmixError, RuntimeError):
+    """The GPU or the cluster cannot do the job."""
+
+
+class Terminated(KeyboardInterrupt):
+    """The command was sent SIGTERM."""
+
+
 @contextmanager
 def reading() -> Iterator[None]:
     """Turns the system's errors into ours."""

@@ -10,7 +10,7 @@ import numpy  # noqa: F401  (its BLAS must be loaded before threadpoolctl looks 
 from threadpoolctl import ThreadpoolController
 
 from openadmix import _core, machine
-from openadmix.errors import InputError
+from openadmix.errors import InputError, OpenAdmixError
 from openadmix.progress import Progress
 
 _workers: ContextVar[_core.Workers | None] = ContextVar("workers", default=None)
@@ -32,6 +32,18 @@ def workers(threads: int | None = None) -> _core.Workers:
     return current if current and threads is None else _pool(threads, os.environ.get("OPENADMIX_SIMD") or None)
 
 
+_first_process = cache(os.getpid)
+
+
+def refuse_forks() -> None:
+    """A forked child has polars' thread pool without its threads, and would wait on it for ever."""
+    if _first_process() != os.getpid():
+        raise OpenAdmixError(
+            "openadmix cannot run in a process that was forked after it had been used. "
+            'Start workers with spawn: multiprocessing.get_context("spawn").'
+        )
+
+
 def note(text: str) -> None:
     """Tells the user something that they should know about the result."""
     (_progress.get() or Progress(quiet=False)).note(text)
@@ -46,6 +58,7 @@ def status(text: str) -> None:
 @contextmanager
 def running(threads: int | None = None, quiet: bool = False) -> Iterator[None]:
     """Wraps each entry point. One that is called by another keeps its caller's settings."""
+    refuse_forks()
     if _progress.get():
         yield
         return

@@ -10,7 +10,7 @@ from openadmix.ancestry.levels import coarse_start
 from openadmix.ancestry.matching import match_columns
 from openadmix.ancestry.starts import em_start
 from openadmix.compute.cpu import CpuEngine
-from openadmix.compute.engine import Fold, Method, Terms
+from openadmix.compute.steps import Fold, Method, Terms
 from openadmix.evaluate.metrics import rmse
 from support import random_calls, random_shape
 
@@ -98,9 +98,9 @@ def test_a_fit_cut_short_says_so(cohort, capsys):
     assert "did not converge" in capsys.readouterr().err
 
 
-def converge(calls, terms, k=3):
+def converge(calls, terms, k=3, start=None):
     engine = CpuEngine(oa.open_genotypes(calls))
-    ascent = Ascent(engine, terms, coarse_start(engine, terms, k, np.random.default_rng(0)))
+    ascent = Ascent(engine, terms, start or coarse_start(engine, terms, k, np.random.default_rng(0)))
     assert ascent.run(1e-10, 500)
     return ascent.finish()
 
@@ -114,10 +114,11 @@ def test_weights_fit_as_repeated_snps_do():
     assert rmse(weighted.q, repeated.q) < 1e-3
 
 
-def test_a_fold_hides_its_calls_from_the_whole_fit():
+def test_a_fold_hides_its_calls_from_a_refit():
     calls, fold = random_calls(0, 100, 900, 3)[0], Fold(0, 4, 1)
     hidden = oa.open_genotypes(calls).packed.masked(*fold).unpack(oa.runtime.workers()).T < 0
-    first, second = (converge(c, Terms(fold=fold)) for c in (calls, np.where(hidden, 0, calls)))
+    start = converge(calls, Terms())[0]
+    first, second = (converge(c, Terms(fold=fold), start=start) for c in (calls, np.where(hidden, 0, calls)))
     assert_array_equal(first[0].q, second[0].q)
 
 

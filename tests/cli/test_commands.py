@@ -75,7 +75,7 @@ def test_failures_leave_earlier_results_whole(cli, cohort, monkeypatch):
 def test_an_unwritable_output_is_found_before_computing(cli, cohort, monkeypatch, out):
     Path("file").touch()
     Path("taken.2.P").mkdir()
-    monkeypatch.setattr("openadmix.ancestry.fitting.fit", None)
+    monkeypatch.setattr("openadmix.ancestry.fitting.fit_range", None)
     assert out.rstrip("/") in cli("fit", cohort[0], "-k", 2, "--out", out, status=1)
 
 

@@ -9,8 +9,8 @@ from openadmix import runtime
 from openadmix.aims.packed import PackedFeatures
 from openadmix.aims.seeding import principal_scores
 from openadmix.compute.cpu import CpuEngine
-from openadmix.compute.engine import Fold
 from openadmix.compute.pca import principal_components
+from openadmix.compute.steps import Fold
 from support import random_calls, random_shape
 
 
@@ -58,12 +58,11 @@ def test_folds_split_the_calls_evenly_and_alike_in_every_view():
     assert (seen(genotypes, Fold(2, 5, 8, held_out=True)) & held_out[2]).mean() == pytest.approx(0.04, abs=0.005)
 
 
-def test_counts_and_products_take_a_fold():
-    calls, q, _ = random_calls(0, 50, 60, 2)
+def test_counts_take_a_fold():
+    calls = random_calls(0, 50, 60, 2)[0]
     engine, fold = CpuEngine(oa.open_genotypes(calls)), Fold(0, 3, 1)
     visible = seen(engine.genotypes, fold)
     assert_array_equal(engine.counts(np.zeros(50, np.int32), 1, fold).sum(axis=(1, 2)), visible.sum(axis=0))
-    assert_allclose(engine.product(np.ones((60, 3)), q, by_snp=True, fold=fold), visible.T @ q, atol=1e-4)
 
 
 def test_principal_components_are_those_of_the_svd():

@@ -9,7 +9,7 @@ import twins
 from openadmix import _core, runtime
 from openadmix.arrays import floats
 from openadmix.compute.cpu import CpuEngine
-from openadmix.compute.engine import Fold, Method, Point, Quadratics, Terms
+from openadmix.compute.steps import Fold, Method, Point, Quadratics, Terms
 from support import random_calls, random_shape
 
 
@@ -33,6 +33,7 @@ class Case:
             self.fixed_q, self.fixed_p = rng.random(n) < 0.2, rng.random(m) < 0.2
             self.terms = Terms(snp_weights, ploidy, Fold(1, 4, seed), self.fixed_q, self.fixed_p)
             self.calls = self.engine.genotypes.packed.masked(*self.terms.fold).unpack(runtime.workers()).T
+        self.still_p = self.fixed_p | (self.snp_weights == 0)
         self.weights = np.outer(self.sample_weights, self.snp_weights)
 
 
@@ -48,7 +49,7 @@ def test_em_sweep(seed):
     case = Case(seed)
     sweep = case.engine.sweep(case.point, case.terms, Method.EM)
     p = np.where(
-        case.fixed_p[:, None], case.p, twins.em_frequencies(case.calls, case.q, case.p, case.sample_weights[:, None])
+        case.still_p[:, None], case.p, twins.em_frequencies(case.calls, case.q, case.p, case.sample_weights[:, None])
     )
     q = np.where(case.fixed_q[:, None], case.q, twins.em_proportions(case.calls, case.q, p, case.weights))
     assert_allclose(sweep.point.p, p, atol=2e-6)
@@ -63,10 +64,10 @@ def test_newton_sweep(seed):
     case = Case(seed, (n + 12 * k, m % 150 + 25 * k, k, missing))
     sweep = case.engine.sweep(case.point, case.terms, Method.EXACT_NEWTON)
     p = np.where(
-        case.fixed_p[:, None], case.p, twins.newton_frequencies(case.calls, case.q, case.p, case.sample_weights)
+        case.still_p[:, None], case.p, twins.newton_frequencies(case.calls, case.q, case.p, case.sample_weights)
     )
     assert_allclose(sweep.point.p, p, atol=1e-3)
-    assert_array_equal(sweep.point.p[case.fixed_p], case.point.p[case.fixed_p])
+    assert_array_equal(sweep.point.p[case.still_p], case.point.p[case.still_p])
 
     p = sweep.point.p.astype(float)
     # In float32, 1 − 1e-5 is off by 0.1% of its distance from 1, and so is each carrier's likelihood there.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,11 @@ import polars as pl
 from openadmix import checks, defaults, runtime
 from openadmix.aims.seeding import Seeding
 from openadmix.aims.selection import Aims, Selector, eligible_variants
-from openadmix.io.sources import Source, open_genotypes
+from openadmix.compute.engines import open_engine
+from openadmix.io.sources import FilePath, Source
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 # A cluster is real if it widens the gap by this many times what a cluster of noise gains. One outlier can
 # widen it by about once that.
@@ -53,6 +58,8 @@ def gap_statistic(
     seeding: Seeding = "pca",
     all_chromosomes: bool = False,
     seed: int = defaults.SEED,
+    client: "Client | str | None" = None,
+    scratch: FilePath | None = None,
     threads: int | None = None,
     quiet: bool = False,
 ) -> Gap:
@@ -63,16 +70,16 @@ def gap_statistic(
     ks, levels = checks.whole_numbers("K", k), checks.whole_numbers("The number of AIMs", n_aims)[::-1]
     given, ks = ks[0] if len(ks) == 1 else None, [value for value in ks if value > 1] or [1]
     checks.whole_number("shuffles", shuffles, 1)
-    with runtime.running(threads, quiet):
-        genotypes = open_genotypes(genotypes)
+    with runtime.running(threads, quiet), open_engine(genotypes, client=client, scratch=scratch) as engine:
+        genotypes = engine.genotypes
         eligible = eligible_variants(genotypes, all_chromosomes)
-        selector = Selector(genotypes, eligible, ks[-1], levels, seeding, per_cluster, seed)
+        selector = Selector(engine, eligible, ks[-1], levels, seeding, per_cluster, seed)
         real = [[aims.loss for aims in selector.path(value, restarts, REAL_TOL)] for value in ks]
         # Restarts gain next to nothing on noise.
         shuffled = []
         for number in np.random.default_rng(seed).integers(2**63, size=shuffles).tolist():
             view = replace(genotypes, packed=genotypes.packed.shuffled(number))
-            null = Selector(view, eligible, ks[-1], levels, seeding, per_cluster, number)
+            null = Selector(engine.on(view), eligible, ks[-1], levels, seeding, per_cluster, number)
             shuffled.append([[aims.loss for aims in null.path(value, 1, SHUFFLED_TOL)] for value in ks])
 
         total = max(selector.total, 1e-9)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 import polars as pl
@@ -12,11 +12,15 @@ from openadmix.aims.packed import PackedFeatures
 from openadmix.aims.seeding import Seeding
 from openadmix.aims.skfr import Clusterer
 from openadmix.arrays import Doubles, Indices, Labels
-from openadmix.compute.cpu import CpuEngine
+from openadmix.compute.engine import Engine
+from openadmix.compute.engines import open_engine
 from openadmix.errors import InputError
 from openadmix.io.chromosomes import find_autosomes
 from openadmix.io.genotypes import Genotypes
-from openadmix.io.sources import Source, open_genotypes
+from openadmix.io.sources import FilePath, Source
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,6 +72,8 @@ def select_aims(
     seeding: Seeding = "pca",
     all_chromosomes: bool = False,
     seed: int = defaults.SEED,
+    client: "Client | str | None" = None,
+    scratch: FilePath | None = None,
     threads: int | None = None,
     quiet: bool = False,
 ) -> Aims:
@@ -75,11 +81,22 @@ def select_aims(
 
     Of `restarts` runs, the one with the lowest loss is kept. Each begins from K-means on principal components or,
     with `seeding="kmeans++"`, from the paper's K-means++ on all SNPs. With `per_cluster`, each cluster selects
-    `n_aims` of its own.
+    `n_aims` of its own. `client` and `scratch` are as for `fit`.
     """
     with runtime.running(threads, quiet):
-        options = {"per_cluster": per_cluster, "all_chromosomes": all_chromosomes}
-        return aims_path(genotypes, k, [n_aims], restarts=restarts, seeding=seeding, seed=seed, **options)[0]
+        (aims,) = aims_path(
+            genotypes,
+            k,
+            [n_aims],
+            per_cluster=per_cluster,
+            restarts=restarts,
+            seeding=seeding,
+            all_chromosomes=all_chromosomes,
+            seed=seed,
+            client=client,
+            scratch=scratch,
+        )
+        return aims
 
 
 def aims_path(
@@ -92,15 +109,16 @@ def aims_path(
     seeding: Seeding = "pca",
     all_chromosomes: bool = False,
     seed: int = defaults.SEED,
+    client: "Client | str | None" = None,
+    scratch: FilePath | None = None,
     threads: int | None = None,
     quiet: bool = False,
 ) -> list[Aims]:
     """`select_aims` for several numbers of AIMs, from most to fewest, each starting from the one before."""
     levels = checks.whole_numbers("The number of AIMs", levels)[::-1]
-    with runtime.running(threads, quiet):
-        genotypes = open_genotypes(genotypes)
-        eligible = eligible_variants(genotypes, all_chromosomes)
-        path = Selector(genotypes, eligible, k, levels, seeding, per_cluster, seed).path(k, restarts)
+    with runtime.running(threads, quiet), open_engine(genotypes, client=client, scratch=scratch) as engine:
+        eligible = eligible_variants(engine.genotypes, all_chromosomes)
+        path = Selector(engine, eligible, k, levels, seeding, per_cluster, seed).path(k, restarts)
         if not all(aims.converged for aims in path):
             runtime.note("The clusters were still changing when the iterations ran out.")
         return path
@@ -115,7 +133,7 @@ class Selector:
 
     def __init__(
         self,
-        genotypes: Genotypes,
+        engine: Engine,
         eligible: Indices,
         largest_k: int,
         levels: Sequence[int],
@@ -123,6 +141,7 @@ class Selector:
         per_cluster: bool,
         seed: int,
     ) -> None:
+        genotypes = engine.genotypes
         k = checks.populations(largest_k, genotypes.n_samples)
         if k == 1:
             raise InputError("Selecting AIMs needs K of at least 2, since they are what tells clusters apart.")
@@ -133,7 +152,7 @@ class Selector:
         dense_rows = genotypes.n_samples + (len(eligible) if per_cluster else sum(levels))
         needed = len(eligible) * (24 * k + 150) + dense_rows * 48 * k
         machine.require_memory(needed, f"Selecting AIMs with K = {k}", "Use fewer variants or a smaller K.")
-        features = PackedFeatures(CpuEngine(genotypes.subset(variants=eligible)))
+        features = PackedFeatures(engine.on(genotypes.subset(variants=eligible)))
         self._genotypes, self._eligible, self._levels, self._per_cluster = genotypes, eligible, levels, per_cluster
         self._clusterer = Clusterer(features, k, seeding, per_cluster, rng)
         self.total = features.total

@@ -8,7 +8,7 @@ import numpy as np
 from openadmix import _core, runtime
 from openadmix.ancestry.basis import change_basis
 from openadmix.arrays import Floats, floats
-from openadmix.compute.engine import Point, Sweep
+from openadmix.compute.steps import Point, Sweep
 
 Acceleration = Literal["momentum", "quasi-newton", "none"]
 
@@ -53,7 +53,7 @@ class Momentum:
 
     def propose(self, start: Point, sweep: Sweep) -> tuple[Point, float]:
         point, gain = sweep.point, 0.0
-        if point.p is start.p or point.q is start.q:
+        if (point.p is start.p or point.q is start.q) and not np.isnan(sweep.q_gain):
             # With one side fixed the rows are independent, and Newton's method needs no help.
             return point, gain
         if sweep.curvature and point.q.shape[1] > 1:
@@ -77,7 +77,7 @@ class Momentum:
 class QuasiNewton:
     """The secant method of Zhou, Alexander and Lange (2011), which leaps after every second sweep."""
 
-    def __init__(self, secants: int = 3) -> None:
+    def __init__(self, secants: int) -> None:
         self._origin: Point | None = None
         self._secants: deque[tuple[Floats, Floats]] = deque(maxlen=secants)
 
@@ -98,4 +98,5 @@ class QuasiNewton:
             self._origin = None
 
 
-ACCELERATORS: dict[Acceleration, type[Accelerator]] = {"momentum": Momentum, "quasi-newton": QuasiNewton, "none": Plain}
+def new_accelerator(name: Acceleration, secants: int) -> Accelerator:
+    return Momentum() if name == "momentum" else QuasiNewton(secants) if name == "quasi-newton" else Plain()

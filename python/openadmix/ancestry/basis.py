@@ -10,7 +10,7 @@ import numpy as np
 
 from openadmix import _core, runtime
 from openadmix.arrays import Doubles, floats, spread
-from openadmix.compute.engine import Curvature, Point
+from openadmix.compute.steps import Curvature, Point
 
 MODELLED_SAMPLES = 2000
 MAX_EVALUATIONS = 15
@@ -23,7 +23,7 @@ def change_basis(point: Point, curvature: Curvature, damping: float) -> tuple[Po
 
     `damping` is the price of the move, as a share of what moving Q alone would cost.
     """
-    q_models, all_samples, p_models, pressure = curvature
+    q_models, all_samples, p_models, other_slope, pressure = curvature
     n_samples, k = point.q.shape
     # With K near the number of samples or SNPs, solving the models costs as much as a sweep.
     evaluations = min(
@@ -43,7 +43,7 @@ def change_basis(point: Point, curvature: Curvature, damping: float) -> tuple[Po
     # The sampled rows give the curvature, but the slope is a small difference of large sums, and takes all rows.
     still = np.zeros((k, k))
     base, sampled_slope = modelled(still)
-    slope = all_samples.probe(floats(still))[0] + pressure.T @ point.p
+    slope = all_samples.probe(floats(still))[0] + other_slope
     correction = slope - sampled_slope
     left, right = _whitening(
         q_models.rows.astype(np.float64),

@@ -8,7 +8,7 @@ import numpy as np
 from openadmix import _core, runtime
 from openadmix.ancestry.starts import nearest_mixtures, on_simplex
 from openadmix.arrays import Doubles, Floats, floats
-from openadmix.compute.engine import Point
+from openadmix.compute.steps import Point
 
 MERGES = 3
 RIDGE = 1e-3

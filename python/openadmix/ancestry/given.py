@@ -14,7 +14,8 @@ from openadmix.ancestry.levels import COARSE_GAIN, COARSE_SWEEPS, coarse_start
 from openadmix.ancestry.matching import match_columns
 from openadmix.ancestry.starts import frequencies_from_proportions, on_simplex, proportions_from_frequencies
 from openadmix.arrays import Flags, Floats, Indices, floats, spread
-from openadmix.compute.engine import Engine, Point, Terms
+from openadmix.compute.engine import Engine
+from openadmix.compute.steps import Point, Terms
 from openadmix.errors import InputError
 from openadmix.io.labels import as_labels
 
@@ -82,8 +83,8 @@ def start_from_known(engine: Engine, terms: Terms, q: Known | None, p: Known | N
         proportions = q.values
     elif q.values[q.rows].max(axis=0).min() > 0.01:
         reference = engine.on(genotypes.subset(samples=q.rows))
-        frequencies = frequencies_from_proportions(reference, free, q.values[q.rows])
-        proportions = proportions_from_frequencies(engine, free, frequencies)
+        frequencies = frequencies_from_proportions(reference, q.values[q.rows])
+        proportions = proportions_from_frequencies(engine, frequencies)
     else:
         # Some population has no known member, so it has to be found.
         found = coarse_start(engine, free, q.values.shape[1], rng).q
@@ -92,19 +93,19 @@ def start_from_known(engine: Engine, terms: Terms, q: Known | None, p: Known | N
         proportions = np.where(q.rows[:, None], q.values, proportions)
     if p is not None and p.rows.all():
         return Point(proportions, p.values)
-    frequencies = frequencies_from_proportions(engine, free, proportions)
+    frequencies = frequencies_from_proportions(engine, proportions)
     return Point(proportions, frequencies if p is None else np.where(p.rows[:, None], p.values, frequencies))
 
 
 def _projected(engine: Engine, terms: Terms, p: Floats) -> Floats:
     if len(p) < THINNING * LEAST_THINNED_SNPS:
-        return proportions_from_frequencies(engine, terms, p)
+        return proportions_from_frequencies(engine, p)
     snps = spread(len(p), len(p) // THINNING)
     view, terms = (
         engine.on(engine.genotypes.subset(variants=snps)),
         replace(terms.subset(slice(None), snps), fixed_p=True),
     )
-    ascent = Ascent(view, terms, Point(proportions_from_frequencies(view, terms, p[snps]), p[snps]))
+    ascent = Ascent(view, terms, Point(proportions_from_frequencies(view, p[snps]), p[snps]))
     ascent.run(COARSE_GAIN * p.shape[1] / len(snps), COARSE_SWEEPS)
     # More SNPs will lift some proportions off the bound, from which Newton's method rises only slowly.
     return on_simplex(np.maximum(ascent.ahead.q, 0.001))

@@ -1,13 +1,17 @@
 """Which population of one fit is which of another."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from openadmix.arrays import Doubles, Indices
+from openadmix.arrays import Doubles, Floats, Indices, floats, spread
+from openadmix.compute.steps import Point
 from openadmix.errors import InputError
 
 # Programs write a proportion of 0 as their lower bound, which is at most this.
 ABSENT = 1.5e-5
+MATCHED_SAMPLES = 100_000
 
 
 def as_proportions(q: ArrayLike) -> Doubles:
@@ -43,3 +47,29 @@ def match_columns(q: ArrayLike, reference: ArrayLike) -> Indices:
     from scipy.optimize import linear_sum_assignment
 
     return np.asarray(linear_sum_assignment(similarity(as_proportions(reference), as_proportions(q)), maximize=True)[1])
+
+
+def following(q: ArrayLike, previous: ArrayLike) -> Indices:
+    """The columns of `q` that match those of `previous`, which has no more, and then the rest."""
+    matched = match_columns(q, previous)
+    return np.concatenate([matched, np.setdiff1d(np.arange(np.shape(q)[1]), matched)])
+
+
+def aligning_orders(matrices: Sequence[Floats]) -> list[Indices]:
+    """For each Q, the order of columns that keeps each population in place, going from the smallest K up."""
+    if len(lengths := {len(q) for q in matrices}) > 1:
+        raise InputError(f"Proportions for {min(lengths):,} samples cannot be matched with those for {max(lengths):,}.")
+    orders = [np.arange(q.shape[1]) for q in matrices]
+    rows = spread(len(matrices[0]), MATCHED_SAMPLES)
+    leader: Floats | None = None
+    for index in sorted(range(len(matrices)), key=lambda index: matrices[index].shape[1]):
+        q = matrices[index][rows]
+        if leader is not None:
+            orders[index] = following(q, leader)
+        if leader is None or leader.shape != q.shape:
+            leader = q[:, orders[index]]
+    return orders
+
+
+def with_columns(point: Point, order: Indices) -> Point:
+    return Point(*(floats(rows.take(order, axis=1)) for rows in point))

@@ -1,13 +1,20 @@
-"""What a fit or a projection returns."""
+"""What a fit, a projection or a range of fits returns."""
 
 import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
+from openadmix import _core, runtime
 from openadmix.aims.selection import Aims
+from openadmix.ancestry.bootstrap import Bootstrap
+from openadmix.ancestry.choice import Recommendation, recommend, scores_table
+from openadmix.ancestry.crossvalidation import CrossValidation
 from openadmix.ancestry.model import Model
-from openadmix.arrays import Floats
+from openadmix.ancestry.runs import Run
+from openadmix.arrays import Doubles, Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,17 +37,33 @@ class Fit:
     sweeps: int
     """Over all the variants that were used; those over thinned views are not counted."""
     seconds: float
+    """For all runs, without cross-validation and the bootstrap."""
     options: dict[str, object]
-    aims: Aims | None = None
+    aims: Aims | None
+    objective: float
+    """What was maximised: the log-likelihood less any penalty."""
+    runs: tuple[Run, ...]
+    """Best first. This fit is the best."""
+    fitted_p: bool
+    """False after a projection."""
+    dataset: str
+    """A digest of the genotypes, before any choice of AIMs."""
+    markers: str
+    """The same for the variants that were used."""
+    cv: CrossValidation | None = None
+    bootstrap: Bootstrap | None = None
 
     def __repr__(self) -> str:
         return f"<Fit: {self.summary()}>"
 
     def summary(self) -> str:
         state = "converged" if self.converged else "NOT converged"
+        agreeing = sum(run.mode == 1 for run in self.runs)
         return (
             f"K = {self.k}, {len(self.q):,} samples x {self.variants['used'].sum():,} variants: "
             f"log-likelihood {self.loglik:.2f}, {state} after {self.sweeps} sweeps, {self.seconds:.1f} s"
+            + (f"; {agreeing} of {len(self.runs)} runs in the best mode" if len(self.runs) > 1 else "")
+            + (f"; CV error {self.cv.error:.5f} (SE {self.cv.se:.5f})" if self.cv else "")
         )
 
     @property
@@ -64,3 +87,43 @@ class Fit:
     def bic(self) -> float:
         """Each call is one observation."""
         return self.n_parameters * math.log(self.samples["calls"].sum()) - 2 * self.loglik
+
+    @property
+    def scores(self) -> dict[str, float | None]:
+        """What a choice of K rests on."""
+        error, se = (self.cv.error, self.cv.se) if self.cv else (None, None)
+        return {"k": self.k, "cv_error": error, "cv_se": se, "loglik": self.loglik, "aic": self.aic, "bic": self.bic}
+
+    @property
+    def fst(self) -> Doubles:
+        """K × K, between the populations, over the variants that were used. AIMs inflate it."""
+        used = np.asarray(self.variants["used"])
+        return _core.fst(runtime.workers(), self.p if used.all() else self.p[used])
+
+
+class Study(Mapping[int, Fit]):
+    """A fit for each K, in increasing order."""
+
+    def __init__(self, fits: Mapping[int, Fit]) -> None:
+        self._fits = dict(fits)
+
+    def __getitem__(self, k: int) -> Fit:
+        return self._fits[k]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._fits)
+
+    def __len__(self) -> int:
+        return len(self._fits)
+
+    def __repr__(self) -> str:
+        return f"<Study: K = {', '.join(map(str, self))}>"
+
+    @property
+    def table(self) -> pl.DataFrame:
+        return scores_table(fit.scores for fit in self.values())
+
+    @property
+    def recommended(self) -> Recommendation | None:
+        """None unless several values of K were cross-validated."""
+        return recommend(self.table)

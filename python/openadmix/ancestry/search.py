@@ -16,8 +16,9 @@ from openadmix.ancestry import edits
 from openadmix.ancestry.ascent import Ascent
 from openadmix.ancestry.starts import frequencies_from_proportions, proportions_from_scores
 from openadmix.arrays import Floats
-from openadmix.compute.engine import Engine, Point, Terms
+from openadmix.compute.engine import Engine
 from openadmix.compute.pca import Components, cluster_centres
+from openadmix.compute.steps import Point, Terms
 
 # The populations added in each round. One finds the best swap; several find groups that must change together.
 SPARE_POPULATIONS = (1, 5, 1)
@@ -90,9 +91,7 @@ class Search:
         return Ascent(self._engine.on(self._engine.genotypes), self._terms, start)
 
     def _from_proportions(self, q: Floats) -> _Entrant:
-        return _Entrant(
-            math.inf, lambda: self._ascent(Point(q, frequencies_from_proportions(self._engine, self._terms, q)))
-        )
+        return _Entrant(math.inf, lambda: self._ascent(Point(q, frequencies_from_proportions(self._engine, q))))
 
     def _from_clusters(self, k: int) -> _Entrant:
         scores = self._components.scores[:, : max(k - 1, 1)]

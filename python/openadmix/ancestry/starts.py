@@ -4,8 +4,9 @@ import numpy as np
 
 from openadmix import _core
 from openadmix.arrays import Doubles, Floats, floats
-from openadmix.compute.engine import Engine, Method, Point, Quadratics, Terms
+from openadmix.compute.engine import Engine
 from openadmix.compute.moments import Moments
+from openadmix.compute.steps import Method, Point, Quadratics, Terms
 
 EM_STEPS = 5
 ALTERNATIONS = 3
@@ -39,12 +40,12 @@ def proportions_from_scores(scores: Doubles, centres: Floats, rng: np.random.Gen
     return on_simplex(q + 1e-4 * rng.random(q.shape))
 
 
-def frequencies_from_proportions(engine: Engine, terms: Terms, q: Floats) -> Floats:
+def frequencies_from_proportions(engine: Engine, q: Floats) -> Floats:
     """By least squares, shrunk a little towards the pooled frequency."""
-    moments = Moments.of(engine, terms.fold)
+    moments = Moments.of(engine)
     gram = q.T.astype(np.float64) @ q + 0.5 * np.eye(q.shape[1])
     coding = moments.coding(len(q) / (2 * np.maximum(moments.calls, 1)))
-    p = engine.product(coding, floats(q @ np.linalg.inv(gram)), by_snp=True, fold=terms.fold)
+    p = engine.product(coding, floats(q @ np.linalg.inv(gram)), by_snp=True)
     pooled = floats(moments.mean / 2)[:, None]
     p += pooled
     least = np.maximum(FREQUENCY_FLOOR * pooled, _core.BOUND)
@@ -53,12 +54,12 @@ def frequencies_from_proportions(engine: Engine, terms: Terms, q: Floats) -> Flo
     return p
 
 
-def proportions_from_frequencies(engine: Engine, terms: Terms, p: Floats) -> Floats:
+def proportions_from_frequencies(engine: Engine, p: Floats) -> Floats:
     """By weighted least squares on the simplex."""
     pooled = p.mean(axis=1, keepdims=True)
     weighted = (p - pooled) / (pooled * (1 - pooled) + 0.01)
     coding = floats([0, 0.5, 1]) - pooled
-    products = engine.product(coding, weighted, by_snp=False, fold=terms.fold)
+    products = engine.product(coding, weighted, by_snp=False)
     called = np.maximum(engine.genotypes.sample_counts.sum(axis=1, keepdims=True), 1) / len(p)
     return nearest_mixtures(weighted.T.astype(np.float64) @ (p - pooled), products / called)
 

@@ -1,20 +1,21 @@
 """The `openadmix` command. Each module is one subcommand, and imports what it needs only when it runs."""
 
-import gc
-
 import click
 
 from openadmix.cli.aims import aims
+from openadmix.cli.common import launch
 from openadmix.cli.compare import compare
 from openadmix.cli.convert import convert
 from openadmix.cli.demo import demo
 from openadmix.cli.fit import fit
+from openadmix.cli.plot import plot
 from openadmix.cli.project import project
+from openadmix.cli.report import report
 from openadmix.cli.simulate import simulate
 
 
 @click.group(
-    commands=[demo, fit, aims, project, compare, simulate, convert],
+    commands=[demo, fit, aims, project, plot, report, compare, simulate, convert],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="openadmix", prog_name="openadmix")
@@ -23,10 +24,4 @@ def commands() -> None:
 
 
 def main() -> None:
-    # Loading the libraries makes many objects and no garbage. Scanning them, then and at exit, takes a fifth of
-    # a short run.
-    gc.set_threshold(200_000)
-    try:
-        commands(prog_name="openadmix")
-    finally:
-        gc.freeze()
+    launch(commands, "openadmix")

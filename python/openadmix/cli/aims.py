@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from openadmix import defaults
-from openadmix.cli import common
+from openadmix.cli import common, long_runs
 from openadmix.cli.inputs import Inputs, genotype_inputs
 
 
@@ -20,8 +20,11 @@ from openadmix.cli.inputs import Inputs, genotype_inputs
 @click.option("--restarts", type=int, default=defaults.RESTARTS, help="Runs, of which the best is kept.")
 @click.option("--seeding", type=click.Choice(["pca", "kmeans++"]), default="pca", help="kmeans++ is the paper's.")
 @common.seed
+@long_runs.scheduler
 @common.running
-def aims(inputs: Inputs, ks: list[int], levels: list[int], gap: bool, shuffles: int, **options: Any) -> None:
+def aims(
+    inputs: Inputs, ks: list[int], levels: list[int], gap: bool, shuffles: int, client: str | None, **options: Any
+) -> None:
     """Select ancestry-informative markers, without labels."""
     import numpy as np
 
@@ -32,13 +35,14 @@ def aims(inputs: Inputs, ks: list[int], levels: list[int], gap: bool, shuffles: 
     genotypes = inputs.filtered(inputs.open())
     with inputs.results([*files.AIM_SUFFIXES, *files.GAP_SUFFIXES, *files.path_suffixes(levels)], genotypes) as results:
         level = min(levels)
+        cluster: dict[str, Any] = {"client": client, "scratch": results.prefix.parent}
         if gap or len(ks) > 1:
-            statistic = gap_statistic(genotypes, ks, levels, shuffles=shuffles, **options)
+            statistic = gap_statistic(genotypes, ks, levels, shuffles=shuffles, **options, **cluster)
             path, level = statistic.path, statistic.n_aims if gap else level
             files.write_gap(results, statistic, inputs.record(genotypes) | options | {"shuffles": shuffles})
             common.say(f"The gap statistic chooses K = {statistic.k}" + f" and {level:,} AIMs" * gap + ".")
         else:
-            path = aims_path(genotypes, ks[0], levels, **options)
+            path = aims_path(genotypes, ks[0], levels, **options, **cluster)
         files.write_path(results, path)
         for selection in path:
             sizes = ", ".join(map(str, np.bincount(selection.clusters)))

@@ -1,26 +1,36 @@
 """The options and the manners that all subcommands share."""
 
 import functools
+import gc
 import os
 import re
-from collections.abc import Callable
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from openadmix import defaults
-from openadmix.errors import OpenAdmixError
+from openadmix.errors import OpenAdmixError, Terminated
 
 if TYPE_CHECKING:
     from openadmix.io.results import ResultSet
 
 Command = Callable[..., None]
 
+LISTED_FILES = 16
+
 ploidy = click.option(
     "--ploidy", type=click.IntRange(1, 2), help="Alleles a call, for all samples.", show_default="inferred"
 )
 tol = click.option("--tol", type=float, default=defaults.TOL, help="Stop when less than this a call is left to gain.")
-max_sweeps = click.option("--max-sweeps", type=int, default=defaults.MAX_SWEEPS, help="Give up after this many.")
+max_sweeps = click.option(
+    "--max-sweeps", type=int, show_default=str(defaults.MAX_SWEEPS), help="Give up after so many."
+)
+haploid = click.option("--haploid", metavar="SPEC", help="Calls that count as one allele, such as male:23 or '*:Y,MT'.")
+fam = click.option("--fam", metavar="FILE", help="The samples of .Q files that have no IDs beside them.")
+sample_ids = click.option("--sample-ids", is_flag=True, help="Name samples too.")
 labels = click.option("--labels", metavar="FILE", help="A table of the samples' populations, or fid to use the FIDs.")
 label_column = click.option(
     "--label-column",
@@ -30,6 +40,33 @@ label_column = click.option(
 )
 seed = click.option("--seed", type=int, default=defaults.SEED, help="For the random choices.")
 all_chromosomes = click.option("--all-chromosomes", is_flag=True, help="Count sex and mitochondrial chromosomes too.")
+
+
+def optional_number(name: str, usual: int, metavar: str, help: str) -> Callable[[Command], Command]:
+    """An option whose number may be left out. Its command must be of the class `OptionalNumbers`."""
+    text = f"{help}  [{metavar}: {usual}]"
+    return click.option(name, cls=_OptionalNumber, usual=usual, type=int, metavar=f"[{metavar}]", help=text)
+
+
+class _OptionalNumber(click.Option):
+    def __init__(self, *declarations: Any, usual: int, **settings: Any) -> None:
+        super().__init__(*declarations, **settings)
+        self.usual = usual
+
+
+class OptionalNumbers(click.Command):
+    """click's own optional values would take the next word even if it is an input."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        usual = {option.opts[0]: option.usual for option in self.params if isinstance(option, _OptionalNumber)}
+        words = [
+            f"{word}={usual[word]}" if word in usual and not re.fullmatch(r"-?[\d.]+", following) else word
+            for word, following in zip(args, [*args[1:], ""], strict=False)
+        ]
+        return super().parse_args(ctx, words)
+
+
+bootstrap = optional_number("--bootstrap", defaults.REPLICATES, "B", "Standard errors of Q, from B replicates.")
 
 
 def numbers(text: str) -> list[int]:
@@ -52,24 +89,49 @@ def running(command: Command) -> Command:
     @click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
     @functools.wraps(command)
     def run(threads: int | None, quiet: bool, **arguments: Any) -> None:
-        # These are read once, as the libraries load.
-        os.environ["OPENBLAS_NUM_THREADS"] = "1"
-        if threads:
-            os.environ["POLARS_MAX_THREADS"] = str(threads)
-        from openadmix import runtime
-
-        try:
-            with runtime.running(threads, quiet):
-                command(**arguments)
-        except OpenAdmixError as error:
-            raise click.ClickException(str(error)) from None
-        except MemoryError:
-            raise click.ClickException("Out of memory. Use fewer samples, fewer variants or a smaller K.") from None
-        except KeyboardInterrupt:
-            click.echo("Interrupted. Earlier results are unchanged.", err=True)
-            raise SystemExit(130) from None
+        with failing_plainly(threads, quiet):
+            command(**arguments)
 
     return run
+
+
+@contextmanager
+def failing_plainly(threads: int | None, quiet: bool) -> Iterator[None]:
+    # These are read once, as the libraries load.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    if threads:
+        os.environ["POLARS_MAX_THREADS"] = str(threads)
+    try:
+        from openadmix import runtime
+
+        with runtime.running(threads, quiet):
+            yield
+    except OpenAdmixError as error:
+        raise click.ClickException(str(error)) from None
+    except MemoryError:
+        raise click.ClickException("Out of memory. Use fewer samples, fewer variants or a smaller K.") from None
+    except KeyboardInterrupt as stop:
+        terminated = isinstance(stop, Terminated)
+        click.echo(f"{'Terminated' if terminated else 'Interrupted'}. Earlier results are unchanged.", err=True)
+        raise SystemExit(128 + (signal.SIGTERM if terminated else signal.SIGINT)) from None
+
+
+def launch(command: click.Command, name: str) -> None:
+    """Runs a command as the whole process."""
+
+    def terminate(_signal: int, _frame: object) -> None:
+        # Slurm signals again, and that must not cut the saving short.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        raise Terminated
+
+    signal.signal(signal.SIGTERM, terminate)
+    # Loading the libraries makes many objects and no garbage. Scanning them, then and at exit, takes a fifth of
+    # a short run.
+    gc.set_threshold(200_000)
+    try:
+        command(prog_name=name)
+    finally:
+        gc.freeze()
 
 
 def say(text: str) -> None:
@@ -79,4 +141,8 @@ def say(text: str) -> None:
 
 
 def say_written(results: "ResultSet") -> None:
-    say("Wrote " + ", ".join(map(str, results.written)))
+    many = len(results.written) > LISTED_FILES
+    say(
+        "Wrote "
+        + (f"{len(results.written)} files, {results.prefix}.*" if many else ", ".join(map(str, results.written)))
+    )

@@ -7,7 +7,7 @@ from openadmix.cli import common
 @click.argument("files", metavar="A.Q [B.Q]...", nargs=-1, required=True)
 @common.labels
 @common.label_column
-@click.option("--fam", metavar="FILE", help="The samples of .Q files that have no IDs beside them.")
+@common.fam
 @common.running
 def compare(files: tuple[str, ...], labels: str | None, label_column: list[str], fam: str | None) -> None:
     """Print how each file of proportions agrees with the first, and with labels."""

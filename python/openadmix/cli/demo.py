@@ -4,7 +4,7 @@ import click
 
 from openadmix.cli import common
 
-SAMPLES, VARIANTS, K, AIMS = 1000, 50_000, 5, 5000
+SAMPLES, VARIANTS, K, AIMS, RUNS = 1000, 50_000, 5, 5000, 2
 
 
 @click.command()
@@ -12,32 +12,33 @@ SAMPLES, VARIANTS, K, AIMS = 1000, 50_000, 5, 5000
 @common.seed
 @common.running
 def demo(out: Path, seed: int) -> None:
-    """Simulate a cohort, select AIMs, fit ancestry, and compare it with the truth."""
-    from openadmix.aims.files import AIM_SUFFIXES, write_aims
-    from openadmix.ancestry.files import fit_suffixes, write_fit, write_frequencies
-    from openadmix.ancestry.fitting import fit
-    from openadmix.ancestry.matching import match_columns
-    from openadmix.evaluate.files import SIMULATION_SUFFIXES, write_simulation
+    """Simulate a cohort, select AIMs, fit ancestry, compare it with the truth, and write a report."""
+    import polars as pl
+
+    from openadmix.aims.files import AIM_SUFFIXES
+    from openadmix.ancestry.files import update_scores
+    from openadmix.ancestry.fitting import fit_range
+    from openadmix.evaluate.files import SIMULATION_SUFFIXES, study_suffixes, write_simulation, write_study
     from openadmix.evaluate.metrics import rmse
     from openadmix.evaluate.simulation import simulate
     from openadmix.io.results import ResultSet
     from openadmix.plot.bars import bar_plot
+    from openadmix.plot.report import write_report
+    from openadmix.plot.style import save
 
-    suffixes = [*SIMULATION_SUFFIXES, *AIM_SUFFIXES, *fit_suffixes(K), ".png"]
-    with ResultSet(out / "demo", suffixes) as results:
+    prefix, ks = out / "demo", list(range(K - 2, K + 2))
+    with ResultSet(prefix, [*SIMULATION_SUFFIXES, *AIM_SUFFIXES, *study_suffixes(prefix, ks, RUNS), ".png"]) as results:
         truth = simulate(SAMPLES, VARIANTS, K, missing=0.01, seed=seed, scratch=out)
         write_simulation(results, truth)
         common.say(f"Simulated {SAMPLES:,} samples x {VARIANTS:,} SNPs from {K} populations.")
 
-        result = fit(truth.genotypes, K, aims=AIMS, seed=seed)
-        write_frequencies(results, result)
-        write_fit(results, result, {"inputs": [results.paths[".bed"]]})
-        if result.aims:
-            write_aims(results, result.aims)
-        common.say(f"Selected {AIMS:,} AIMs and fitted them in {result.seconds:.1f} s.")
-        common.say(f"Error in the ancestry proportions (RMSE against the truth): {rmse(result.q, truth.q):.4f}")
+        study = fit_range(truth.genotypes, ks, aims=AIMS, runs=RUNS, cv=True, seed=seed)
+        labels = pl.DataFrame({"population": [f"mostly {chr(ord('A') + main)}" for main in truth.q.argmax(axis=1)]})
+        write_study(results, study, truth.genotypes, labels, {"inputs": [results.paths[".bed"]]})
+        common.say(f"Selected {AIMS:,} AIMs, and fitted K = {ks[0]} to {ks[-1]}. {study.recommended}")
+        common.say(f"Error in the ancestry proportions (RMSE against the truth): {rmse(study[K].q, truth.q):.4f}")
 
-        estimate = result.q[:, match_columns(result.q, truth.q)]
         with results.open(".png") as file:
-            bar_plot({"Truth": truth.q, f"Estimated from {AIMS:,} AIMs": estimate}).savefig(file, format="png")
-    common.say(f"Wrote the cohort and the results to {out}/. The bar plot is {results.paths['.png']}.")
+            save(bar_plot({"Estimate": study[K].q, "Truth": truth.q}, labels), file, "png")
+    update_scores(prefix)
+    common.say(f"Wrote the cohort and the results to {out}/. The report is {write_report(prefix)}.")

@@ -2,53 +2,88 @@ from typing import Any
 
 import click
 
-from openadmix.cli import common
+from openadmix import defaults
+from openadmix.cli import common, long_runs
 from openadmix.cli.inputs import Inputs, genotype_inputs
 
 
-@click.command()
-@click.option("-k", "-K", "k", type=int, help="The number of populations.", show_default="the labels of --supervised")
+@click.command(cls=common.OptionalNumbers)
+@click.option(
+    "-k",
+    "-K",
+    "ks",
+    type=common.numbers,
+    metavar="K|2-10|2,4,6",
+    help="The number of populations.",
+    show_default="the labels of --supervised",
+)
+@click.option("--runs", type=int, default=1, metavar="R", help="Fits from different starts, of which the best is kept.")
+@common.optional_number("--cv", defaults.FOLDS, "FOLDS", "Cross-validate, and recommend a K.")
+@common.bootstrap
 @click.option("--aims", type=int, metavar="S", help="Select S markers first, and fit only those.")
 @click.option("--supervised", metavar="FILE", help="Labels of the samples that belong wholly to one population.")
+@common.labels
 @common.label_column
 @genotype_inputs
 @common.all_chromosomes
 @common.ploidy
+@common.haploid
+@click.option("--penalty", type=float, default=0.0, metavar="LAMBDA", help="On Q, to make it sparser.")
+@click.option("--epsilon", type=float, default=defaults.EPSILON, help="The scale of q in that penalty.")
 @click.option("--start", type=click.Choice(["search", "em"]), default="search", help="em is the paper's.")
+@click.option("--method", type=click.Choice(["newton", "em"]), default="newton", help="em is far slower.")
 @click.option(
     "--acceleration",
     type=click.Choice(["momentum", "quasi-newton", "none"]),
     default="momentum",
     help="quasi-newton is the paper's.",
 )
+@click.option("--secants", type=int, default=defaults.SECANTS, help="For quasi-newton.")
 @common.tol
 @common.max_sweeps
+@click.option("--refit-tol", type=float, help="--tol for each fold and replicate.")
+@click.option("--refit-sweeps", type=int, help="--max-sweeps for each fold and replicate.")
 @common.seed
+@long_runs.options
 @common.running
 def fit(
-    inputs: Inputs, k: int | None, aims: int | None, supervised: str | None, label_column: list[str], **options: Any
+    inputs: Inputs,
+    ks: list[int] | None,
+    supervised: str | None,
+    labels: str | None,
+    label_column: list[str],
+    long_run: long_runs.LongRun,
+    **options: Any,
 ) -> None:
-    """Estimate ancestry proportions and allele frequencies."""
-    from openadmix.aims.files import AIM_SUFFIXES, write_aims
+    """Estimate ancestry proportions and allele frequencies, for one K or several."""
+    from openadmix import checks
+    from openadmix.aims.files import AIM_SUFFIXES
     from openadmix.ancestry import fitting
-    from openadmix.ancestry.files import fit_suffixes, write_fit, write_frequencies
+    from openadmix.ancestry.files import update_scores
+    from openadmix.evaluate.files import study_suffixes, write_study
     from openadmix.io.labels import read_labels
 
-    if k is None and not supervised:
+    if ks is None and not supervised:
         raise click.UsageError("Missing option '-k'.")
     genotypes = inputs.open()
-    columns = {}
+    columns = read_labels(labels, genotypes.samples, label_column).to_dict() if labels else {}
+    levels = list(columns)
     if supervised:
-        levels = read_labels(supervised, genotypes.samples, label_column).get_columns()
-        columns["label"] = next((level for level in levels if level.drop_nulls().n_unique() == k), levels[0])
+        known = read_labels(supervised, genotypes.samples, () if labels else label_column).get_columns()
+        columns["label"] = next((level for level in known if [level.drop_nulls().n_unique()] == ks), known[0])
     genotypes = inputs.filtered(genotypes, **columns)
-    labels = genotypes.samples["label"] if supervised else None
-    k = k if k is not None else genotypes.samples["label"].drop_nulls().n_unique()
-    with inputs.results([*(AIM_SUFFIXES if aims else ()), *fit_suffixes(k)], genotypes, supervised) as results:
-        result = fitting.fit(genotypes, k, aims=aims, supervised=labels, **options)
-        write_frequencies(results, result)
-        write_fit(results, result, inputs.record(genotypes) | {"supervised": supervised})
-        if result.aims:
-            write_aims(results, result.aims)
-    common.say(result.summary())
+    members = genotypes.samples["label"] if supervised else None
+    ks = [checks.populations(k) for k in ks or [genotypes.samples["label"].drop_nulls().n_unique()]]
+    runs = checks.whole_number("runs", options["runs"], 1, defaults.MAX_RUNS)
+    suffixes = [*(AIM_SUFFIXES if options["aims"] else ()), *study_suffixes(inputs.prefix(), ks, runs)]
+    results = inputs.results(suffixes, genotypes, supervised, labels)
+    with long_run.keeping(results, ks) as settings, results:
+        study = fitting.fit_range(genotypes, ks, supervised=members, **options, **settings)
+        provenance = inputs.record(genotypes) | {"supervised": supervised, "labels": labels}
+        write_study(results, study, genotypes, genotypes.samples.select(levels) if labels else None, provenance)
+    results.written += update_scores(results.prefix)
+    for result in study.values():
+        common.say(result.summary())
+    if study.recommended:
+        common.say(str(study.recommended))
     common.say_written(results)

@@ -2,27 +2,48 @@ from typing import Any
 
 import click
 
-from openadmix.cli import common
+from openadmix.cli import common, long_runs
 from openadmix.cli.inputs import Inputs, genotype_inputs
 
 
-@click.command()
+@click.command(cls=common.OptionalNumbers)
 @click.argument("model_file", metavar="MODEL")
+@common.bootstrap
+@common.labels
+@common.label_column
 @genotype_inputs
 @common.ploidy
+@common.haploid
 @common.tol
 @common.max_sweeps
+@common.seed
+@long_runs.options
 @common.running
-def project(model_file: str, inputs: Inputs, **options: Any) -> None:
+def project(
+    model_file: str,
+    inputs: Inputs,
+    labels: str | None,
+    label_column: list[str],
+    long_run: long_runs.LongRun,
+    **options: Any,
+) -> None:
     """Estimate new samples' ancestry in the populations of a PREFIX.K.model."""
     from openadmix.ancestry import projection
-    from openadmix.ancestry.files import fit_suffixes, write_fit
+    from openadmix.ancestry.files import update_scores, write_fit, write_rows
     from openadmix.ancestry.model import load_model
+    from openadmix.evaluate.files import study_suffixes
+    from openadmix.io.labels import read_labels
 
     model = load_model(model_file)
-    genotypes = inputs.filtered(inputs.open())
-    with inputs.results(fit_suffixes(len(model.populations)), genotypes, model_file, ending=".projected") as results:
-        result = projection.project(model, genotypes, **options)
-        write_fit(results, result, inputs.record(genotypes) | {"model": model_file})
+    genotypes, ks = inputs.open(), [len(model.populations)]
+    columns = read_labels(labels, genotypes.samples, label_column).to_dict() if labels else {}
+    genotypes = inputs.filtered(genotypes, **columns)
+    suffixes = study_suffixes(inputs.prefix(".projected"), ks)
+    results = inputs.results(suffixes, genotypes, model_file, labels, ending=".projected")
+    with long_run.keeping(results, ks) as settings, results:
+        result = projection.project(model, genotypes, **options, **settings)
+        write_rows(results, result, genotypes.samples.select(list(columns)) if labels else None)
+        write_fit(results, result, inputs.record(genotypes) | {"model": model_file, "labels": labels})
+    update_scores(results.prefix)
     common.say(result.summary())
     common.say_written(results)

@@ -1,119 +1,154 @@
 """The passes over genotypes on which every method is built, whatever hardware makes them."""
 
-from dataclasses import dataclass, replace
-from enum import Enum, auto
-from typing import NamedTuple, Protocol, Self
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
-from openadmix import _core, runtime
-from openadmix.arrays import Bytes, Counts, Flags, Floats, Indices, Labels, floats
+from openadmix import _core
+from openadmix.arrays import Counts, Doubles, Floats, Indices, Labels, floats, spread
+from openadmix.compute.steps import (
+    Curvature,
+    Fold,
+    FrequencyStep,
+    Method,
+    Point,
+    Quadratics,
+    SampleSums,
+    Sweep,
+    Terms,
+)
 from openadmix.io.genotypes import Genotypes
 
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+Halves = tuple[FrequencyStep, SampleSums]
 
-class Fold(NamedTuple):
-    """One of `count` random parts of the calls. Its calls are hidden or, if `held_out`, are the only ones seen."""
-
-    number: int
-    folds: int
-    seed: int
-    held_out: bool = False
+MODELLED_SNPS = 1000
+MULTIPLIER_STEPS = 30
 
 
-@dataclass(frozen=True, eq=False)
-class Terms:
-    """What a pass counts, and which rows it may move."""
+class Engine(ABC):
+    def __init__(self, genotypes: Genotypes) -> None:
+        self.genotypes = genotypes
+        self._regions: dict[bytes, Engine] = {}
 
-    snp_weights: Bytes | None = None
-    """How many times each SNP counts."""
-    ploidy: Bytes | None = None
-    """The alleles that each sample's calls count for: 1 or 2."""
-    fold: Fold | None = None
-    fixed_q: Flags | bool = False
-    fixed_p: Flags | bool = False
-
-    @property
-    def all_free(self) -> bool:
-        return not (np.any(self.fixed_q) or np.any(self.fixed_p))
-
-    def subset(self, samples: Indices | slice, snps: Indices | slice) -> Self:
-        return replace(
-            self,
-            snp_weights=None if self.snp_weights is None else self.snp_weights[snps],
-            ploidy=None if self.ploidy is None else self.ploidy[samples],
-            fixed_q=self.fixed_q if isinstance(self.fixed_q, bool) else self.fixed_q[samples],
-            fixed_p=self.fixed_p if isinstance(self.fixed_p, bool) else self.fixed_p[snps],
-        )
-
-
-class Point(NamedTuple):
-    q: Floats
-    p: Floats
-
-
-class Method(Enum):
-    NEWTON = auto()
-    """With Hessians estimated or used again where that is safe. The gradients are always exact."""
-    EXACT_NEWTON = auto()
-    EM = auto()
-
-
-class Quadratics(NamedTuple):
-    """Models of the log-likelihood around some rows of Q or P. Hessians are upper triangles, by rows."""
-
-    rows: Floats
-    gradients: Floats
-    hessians: Floats
-
-    def take(self, rows: Indices) -> "Quadratics":
-        return Quadratics(*(array[rows] for array in self))
-
-    def solver(self, *, simplex: bool) -> _core.Models:
-        return _core.Models(runtime.workers(), *map(floats, self), simplex=simplex)
-
-
-class Curvature(NamedTuple):
-    """What a Newton sweep learnt, beyond its step."""
-
-    q: Quadratics
-    """Around the old Q."""
-    q_solver: _core.Models
-    p: Quadratics
-    """Around a sample of the rows of the new P."""
-    pressure: Floats
-    """The gradient of all of P, where a bound holds it."""
-
-
-class Sweep(NamedTuple):
-    point: Point
-    """The new Q and P."""
-    loglik: float
-    """Of the old Q with the new P."""
-    p_gain: float
-    """What the step of P gained by its model, or NaN after EM."""
-    q_gain: float
-    curvature: Curvature | None = None
-    """Given when all rows are free."""
-
-
-class Engine(Protocol):
-    @property
-    def genotypes(self) -> Genotypes: ...
-
+    @abstractmethod
     def on(self, genotypes: Genotypes) -> "Engine":
-        """A new engine of this kind, with nothing cached."""
+        """A new engine of this kind, with no Hessians cached."""
 
-    def sweep(self, point: Point, terms: Terms, method: Method = Method.NEWTON) -> Sweep:
-        """A step for P, then one for Q."""
+    @abstractmethod
+    def halves(self, point: Point, terms: Terms, method: Method) -> Halves:
+        """The part of a sweep that reads genotypes. It knows nothing of `terms.haploid` or `terms.sparsity`."""
 
-    def score(self, point: Point, terms: Terms) -> float:
-        """The log-likelihood."""
-
-    def product(self, coding: Floats, operand: Floats, *, by_snp: bool, fold: Fold | None = None) -> Floats:
+    @abstractmethod
+    def product(self, coding: Floats, operand: Floats, *, by_snp: bool) -> Floats:
         """G'·operand if `by_snp`, or else G·operand, for samples × SNPs G.
 
         In G, g copies of SNP j are `coding[j, g]`, and a missing call is 0.
         """
 
+    @abstractmethod
     def counts(self, labels: Labels, clusters: int, fold: Fold | None = None) -> Counts:
         """SNPs × clusters × 3: the samples with 0, 1 and 2 copies. A negative label leaves its sample out."""
+
+    def each(self, work: Callable[["Engine", Job], Result], jobs: Sequence[Job]) -> Iterator[tuple[Job, Result]]:
+        """Does independent jobs on these genotypes, in any order."""
+        return ((job, work(self, job)) for job in jobs)
+
+    def sweep(self, point: Point, terms: Terms, method: Method = Method.NEWTON) -> Sweep:
+        """A step for P, then one for Q."""
+        step, sums = self._halves_by_region(point, terms, method)
+        q, moves_q = point.q, not np.all(terms.fixed_q)
+        loglik = sums.loglik - (terms.sparsity.value(q) if terms.sparsity else 0)
+        price = terms.sparsity.slope(q) if terms.sparsity else None
+        gain, curvature = 0.0, None
+        if moves_q and method is Method.EM:
+            q = _em_proportions(q, sums.gradient, price)
+        elif moves_q:
+            gradient = sums.gradient if price is None else sums.gradient - price
+            if np.any(terms.fixed_q):
+                gradient = np.where(np.reshape(terms.fixed_q, (-1, 1)), 0, gradient)
+            models = Quadratics(q, gradient, sums.hessian)
+            solver = models.solver(simplex=True)
+            q, gain = self._best_proportions(models, solver)
+            if step.models and terms.all_free:
+                curvature = _curvature(models, solver, step, terms, price)
+        if moves_q:
+            q[terms.fixed_q] = point.q[terms.fixed_q]
+        gains = (np.nan, np.nan) if method is Method.EM else (step.gain, gain)
+        return Sweep(Point(q, point.p if np.all(terms.fixed_p) else step.p), loglik, *gains, curvature)
+
+    def score(self, point: Point, terms: Terms) -> float:
+        """The log-likelihood, less any penalty."""
+        return self.sweep(point, replace(terms, fixed_q=True, fixed_p=True)).loglik
+
+    def _best_proportions(self, models: Quadratics, solver: _core.Models) -> tuple[Floats, float]:
+        return solver.solve()
+
+    def _halves_by_region(self, point: Point, terms: Terms, method: Method) -> Halves:
+        if terms.haploid is None or not terms.haploid.snps.any():
+            return self.halves(point, terms, method)
+        samples, inside = terms.haploid
+        haploid = np.where(samples, 1, 2 if terms.ploidy is None else terms.ploidy).astype(np.uint8)
+        places, parts = [], []
+        for region, ploidy in ((inside, haploid), (~inside, terms.ploidy)):
+            if len(snps := np.flatnonzero(region)):
+                if (key := region.tobytes()) not in self._regions:
+                    self._regions[key] = self.on(self.genotypes.subset(variants=snps))
+                own = replace(terms.subset(slice(None), snps), ploidy=ploidy)
+                parts.append(self._regions[key].halves(Point(point.q, point.p[snps]), own, method))
+                places.append(snps)
+        steps, sums = zip(*parts, strict=True)
+        return join_steps(point.p, places, steps), add_sums(*sums)
+
+
+def join_steps(p: Floats, places: Sequence[Indices | slice], steps: Sequence[FrequencyStep]) -> FrequencyStep:
+    """The step from `p`, out of those for its rows at each place. A part that held its rows gives none."""
+    if not any(len(step.p) for step in steps):
+        return steps[0]
+    joined, pressure, models = p.copy(), np.zeros_like(p), []
+    for place, step in zip(places, steps, strict=True):
+        if len(step.p):
+            joined[place], pressure[place] = step.p, step.pressure
+        if step.models:
+            models.append(step.models.take(spread(len(step.models.rows), -(-MODELLED_SNPS * len(step.p) // len(p)))))
+    sample = Quadratics(*map(np.concatenate, zip(*models, strict=True))) if models else None
+    return FrequencyStep(joined, sum(step.gain for step in steps), pressure, sample)
+
+
+def add_sums(*parts: SampleSums) -> SampleSums:
+    logliks, gradients, hessians = zip(*parts, strict=True)
+    return SampleSums(sum(logliks), sum(gradients[1:], gradients[0]), sum(hessians[1:], hessians[0]))
+
+
+def frequency_models(p: Floats, pressure: Floats, hessians: Floats, rows: Indices, terms: Terms) -> Quadratics:
+    """Around these rows of P, for which the `hessians` are given."""
+    weights = 1 if terms.snp_weights is None else terms.snp_weights[rows, None]
+    return Quadratics(p[rows], pressure[rows] * weights, hessians * weights)
+
+
+def _curvature(
+    models: Quadratics, solver: _core.Models, step: FrequencyStep, terms: Terms, price: Floats | None
+) -> Curvature | None:
+    pressure = step.pressure if terms.snp_weights is None else step.pressure * terms.snp_weights[:, None]
+    slope: Doubles = (pressure.T @ step.p).astype(np.float64)
+    if price is not None:
+        slope -= models.rows.T @ price
+    return step.models and Curvature(models, solver, step.models, slope, pressure)
+
+
+def _em_proportions(q: Floats, factors: Floats, price: Floats | None) -> Floats:
+    # A sample with no calls has factors of 0, and keeps its row.
+    alleles = q * np.maximum(factors, 1e-20)
+    if price is not None:
+        # Each q is alleles / (multiplier + price). Newton's method rises to the multiplier that makes them add to 1.
+        excess = (price - price.min(axis=1, keepdims=True)).astype(np.float64)
+        multiplier = (alleles - excess).max(axis=1, keepdims=True)
+        for _ in range(MULTIPLIER_STEPS):
+            shares = alleles / (multiplier + excess)
+            multiplier += (shares.sum(axis=1) - 1)[:, None] / (shares / (multiplier + excess)).sum(axis=1)[:, None]
+        alleles = floats(shares)
+    return floats(np.maximum(alleles / alleles.sum(axis=1, keepdims=True), _core.BOUND))

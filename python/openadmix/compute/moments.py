@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from openadmix.arrays import Counts, Doubles, Floats, floats
-from openadmix.compute.engine import Engine, Fold
+from openadmix.compute.engine import Engine
 
 
 class Moments(NamedTuple):
@@ -23,10 +23,8 @@ class Moments(NamedTuple):
         return cls(calls, mean, np.maximum(one + 4 * two - total * mean, 0))
 
     @classmethod
-    def of(cls, engine: Engine, fold: Fold | None = None) -> Self:
-        if fold is None:
-            return cls.of_counts(engine.genotypes.variant_counts)
-        return cls.of_counts(engine.counts(np.zeros(engine.genotypes.n_samples, np.int32), 1, fold)[:, 0])
+    def of(cls, engine: Engine) -> Self:
+        return cls.of_counts(engine.genotypes.variant_counts)
 
     def inverse_sd(self) -> Doubles:
         """By the sample SD of the observed calls; 0 for a SNP that does not vary."""

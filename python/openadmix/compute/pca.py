@@ -7,7 +7,7 @@ import numpy as np
 
 from openadmix import _core, runtime
 from openadmix.arrays import Doubles, Floats, Indices, floats, spread
-from openadmix.compute.engine import Engine, Fold
+from openadmix.compute.engine import Engine
 from openadmix.compute.moments import Moments
 
 SPARE_COMPONENTS = 4
@@ -37,16 +37,16 @@ class Survey(NamedTuple):
     components: Components
 
 
-def principal_components(engine: Engine, count: int, rng: np.random.Generator, fold: Fold | None = None) -> Components:
+def principal_components(engine: Engine, count: int, rng: np.random.Generator) -> Components:
     n_samples = engine.genotypes.n_samples
-    moments = Moments.of(engine, fold)
+    moments = Moments.of(engine)
     scale = 1 / np.sqrt(np.maximum(moments.mean * (1 - moments.mean / 2), LEAST_VARIANCE))
     coding = moments.coding(scale)
     noise = max(float(moments.squares @ scale**2) / n_samples, 1e-9)
 
     def times_covariance(basis: Doubles) -> Doubles:
-        loadings = engine.product(coding, floats(basis), by_snp=True, fold=fold)
-        return engine.product(coding, loadings, by_snp=False, fold=fold).astype(np.float64) / noise
+        loadings = engine.product(coding, floats(basis), by_snp=True)
+        return engine.product(coding, loadings, by_snp=False).astype(np.float64) / noise
 
     return leading_components(times_covariance, n_samples, count, rng)
 
@@ -73,22 +73,27 @@ def leading_components(
     return Components(np.pad(scores, ((0, 0), (0, padding))), np.pad(eigenvalues[:count], (0, padding)))
 
 
-def survey(engine: Engine, needed: int, count: int, rng: np.random.Generator, fold: Fold | None = None) -> Survey:
-    """`count` components of the smallest view in which the first `needed` stand clear of the noise."""
+def survey(engine: Engine, needed: int, count: int, rng: np.random.Generator, offset: float) -> Survey:
+    """`count` components of the smallest view in which the first `needed` stand clear of the noise.
+
+    Each `offset`, from 0 to below 1, takes other samples and SNPs into a view.
+    """
     genotypes = engine.genotypes
 
     def components_of(samples: Indices, snps: Indices) -> Components:
-        return principal_components(engine.on(genotypes.subset(samples, snps)), count, rng, fold)
+        return principal_components(engine.on(genotypes.subset(samples, snps)), count, rng)
 
-    return clear_view((genotypes.n_samples, genotypes.n_variants), needed, components_of)
+    return clear_view((genotypes.n_samples, genotypes.n_variants), needed, components_of, offset)
 
 
-def clear_view(whole: tuple[int, int], needed: int, components_of: Callable[[Indices, Indices], Components]) -> Survey:
+def clear_view(
+    whole: tuple[int, int], needed: int, components_of: Callable[[Indices, Indices], Components], offset: float = 0.0
+) -> Survey:
     affordable = max(ALWAYS_AFFORDABLE_CALLS, whole[0] * whole[1] // 16)
     shape = _thinned(whole[0], FIRST_SAMPLES), _thinned(whole[1], FIRST_SNPS)
     while True:
         runtime.status(f"Principal components of {shape[0]:,} samples x {shape[1]:,} SNPs")
-        samples, snps = spread(whole[0], shape[0]), spread(whole[1], shape[1])
+        samples, snps = spread(whole[0], shape[0], offset), spread(whole[1], shape[1], offset)
         components = components_of(samples, snps)
         clarity = _clarity(components.eigenvalues[max(needed, 1) - 1], shape[0] / shape[1], shape[1] == whole[1])
         larger = next_shape(shape, whole)

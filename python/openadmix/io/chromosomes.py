@@ -14,12 +14,17 @@ CODED = ("23", "24", "25", "26")
 # A pseudo-autosomal region leaves males a few heterozygotes on X.
 MALE_X_HETEROZYGOSITY = 0.2
 PROBED_SNPS = 5000
+SEXES = {"male": ["1", "M", "MALE"], "female": ["2", "F", "FEMALE"]}
 
 
 def plain_names(chromosomes: pl.Series) -> pl.Series:
     """chr1 is 1, and chrx is X."""
     names = chromosomes.unique()
     return chromosomes.replace(names, names.str.to_uppercase().str.strip_prefix("CHR"))
+
+
+def of_sex(genotypes: Genotypes, sex: str) -> Flags:
+    return np.asarray(genotypes.samples["sex"].str.to_uppercase().is_in(SEXES[sex]))
 
 
 def find_autosomes(genotypes: Genotypes) -> Flags:
@@ -51,7 +56,7 @@ def find_autosomes(genotypes: Genotypes) -> Flags:
 
 
 def _males_are_homozygous(genotypes: Genotypes, on_23: Flags, on_autosomes: Flags) -> bool | None:
-    males = np.asarray(genotypes.samples["sex"].str.to_uppercase().is_in(["1", "M", "MALE"]))
+    males = of_sex(genotypes, "male")
 
     def heterozygosity(variants: Flags) -> float | None:
         rows = np.flatnonzero(variants)

@@ -1,6 +1,7 @@
 """The one input type."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -46,6 +47,7 @@ class Genotypes:
 
     def subset(self, samples: Selector | None = None, variants: Selector | None = None) -> Self:
         """A view of some samples and variants, each given as indices, a slice or a mask. No call is copied."""
+        runtime.refuse_forks()
         view = self
         if (rows := _indices(samples, self.n_samples, "samples")) is not None:
             view = replace(view, packed=view.packed.select_samples(rows), samples=view.samples[rows])
@@ -72,6 +74,21 @@ class Genotypes:
     def sample_counts(self) -> Indices:
         """Samples × 3: the variants with 0, 1 and 2 copies."""
         return self.packed.counts_by_sample(runtime.workers()).view(np.int64)
+
+    def count_with(self, counter: Callable[[], tuple[Counts, Indices]]) -> None:
+        """Has another machine make the two tables above, unless they are known."""
+        if not {"variant_counts", "sample_counts"} <= set(vars(self)):
+            vars(self).update(zip(("variant_counts", "sample_counts"), counter(), strict=True))
+
+    @cached_property
+    def digest(self) -> str:
+        """Tells these genotypes from others, whatever their files are called: by sample IDs and counts of calls."""
+        ids = self.samples["IID"].str.join("\n").item().encode()
+        return digest_of(ids, self.sample_counts.tobytes(), self.variant_counts.tobytes())
+
+
+def digest_of(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()[:16]
 
 
 def _indices(selector: Selector | None, length: int, name: str) -> Indices | None:
@@ -120,6 +137,7 @@ def from_array(counts: ArrayLike) -> Genotypes:
 
 def numbered(packed: _core.Packed) -> Genotypes:
     """Genotypes with made-up names, on no known chromosome."""
+    runtime.refuse_forks()
     position = pl.int_range(1, packed.snps + 1, dtype=pl.Int64)
     variants = pl.select(
         chromosome=pl.lit("0"),

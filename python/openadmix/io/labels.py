@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import polars as pl
 
 from openadmix import runtime
 from openadmix.errors import InputError
-from openadmix.io.tables import read_sample_table
+from openadmix.io.tables import read_lines, read_sample_table
 
 UNKNOWN = ("NA", "N/A", "NAN")
 
@@ -38,17 +39,27 @@ def read_labels(name: str | os.PathLike[str], samples: pl.DataFrame | int, colum
     return labels
 
 
+def read_pop(path: Path, n_samples: int) -> pl.Series:
+    """ADMIXTURE's file, with a line for each sample. Here NA is a label, as it is there."""
+    lines = [line.strip() for line in read_lines(path)]
+    if len(lines) < n_samples or any(lines[n_samples:]):
+        raise InputError(f"{path} needs a line for each of the {n_samples:,} samples, and has {len(lines):,}.")
+    return _known(pl.Series(lines[:n_samples], dtype=pl.String), ())
+
+
 def as_labels(labels: Iterable[object], n_samples: int) -> pl.Series:
     """Labels from Python as text. None, NaN, "" and "-" are unknown, and become null."""
-    text = [None if label is None or label != label else str(label) for label in labels]
-    if len(text) != n_samples:
-        raise InputError(f"There are {len(text):,} labels for {n_samples:,} samples. Give None where it is unknown.")
-    return pl.Series(text, dtype=pl.String).replace(["", "-"], None)
+    if not (isinstance(labels, pl.Series) and labels.dtype == pl.String):
+        text = [None if label is None or label != label else str(label) for label in labels]
+        labels = pl.Series(text, dtype=pl.String)
+    if len(labels) != n_samples:
+        raise InputError(f"There are {len(labels):,} labels for {n_samples:,} samples. Give None where it is unknown.")
+    return labels.replace(["", "-"], None)
 
 
-def _known(labels: pl.Series) -> pl.Series:
+def _known(labels: pl.Series, unknown: Sequence[str] = UNKNOWN) -> pl.Series:
     """As in ADMIXTURE, a label starts with a letter or a digit."""
-    is_label = labels.str.contains(r"^[\p{L}\p{N}]") & ~labels.str.to_uppercase().is_in(UNKNOWN)
+    is_label = labels.str.contains(r"^[\p{L}\p{N}]") & ~labels.str.to_uppercase().is_in(unknown)
     return pl.select(pl.when(is_label).then(labels)).to_series().str.normalize("NFC")
 
 

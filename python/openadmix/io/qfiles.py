@@ -13,7 +13,8 @@ import polars as pl
 from openadmix.arrays import Doubles
 from openadmix.errors import InputError, reading
 from openadmix.io.formats.columns import read_columns
-from openadmix.io.tables import Row, read_lines, split_rows
+from openadmix.io.results import read_result
+from openadmix.io.tables import PROBED_ROWS, Row, read_lines, split_rows
 
 # Two decimals for each of many populations can be this far off.
 SUM_TOLERANCE = 0.05
@@ -35,15 +36,13 @@ def read_q(name: str | os.PathLike[str]) -> Proportions:
     separator = next(
         (s for s in "\t;" if s in last_line.strip()), "," if re.search(r",(?!\d+( |$))|^\S+$", last_line) else " "
     )
-    rows = split_rows(lines, separator)
+    rows = split_rows(lines[:PROBED_ROWS], separator)
     if not rows:
         raise InputError(f"{path} is empty.")
-    width = len(rows[-1].cells)
     top = next(index for index, row in enumerate(rows) if row is rows[-1] or _is_data(row))
-    body = rows[top:]
-    if ragged := next((row for row in body if len(row.cells) != width), None):
-        raise InputError(f"{path}: line {ragged.line} has {len(ragged.cells)} fields, but the last line has {width}.")
-    text = pl.DataFrame([row.cells for row in body], orient="row")
+    line_numbers, text = _cells(path, pl.Series(lines), rows[top].line, separator)
+    del lines
+    width = text.width
     numbers = text.select(pl.all().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)).to_numpy()
     spans = product(range(min(width, OTHER_COLUMNS + 1)), range(width, max(width - OTHER_COLUMNS - 1, 0), -1))
     # The widest span first, since a column of ones, such as an FID, adds up to 1 as well.
@@ -55,8 +54,28 @@ def read_q(name: str | os.PathLike[str]) -> Proportions:
     if _add_up(numbers.T):
         return Proportions(numbers.T, None)
     q = numbers[:, int(np.isfinite(numbers[0]).argmax()) :]
-    wrong = body[int(np.argmax(~(np.abs(q.sum(axis=1) - 1) <= SUM_TOLERANCE) | (q < 0).any(axis=1)))]
-    raise InputError(f"{path}: line {wrong.line} is not a sample's proportions, which add up to 1.")
+    wrong = line_numbers[int(np.argmax(~(np.abs(q.sum(axis=1) - 1) <= SUM_TOLERANCE) | (q < 0).any(axis=1)))]
+    raise InputError(f"{path}: line {wrong} is not a sample's proportions, which add up to 1.")
+
+
+def _cells(path: Path, lines: pl.Series, first_line: int, separator: str) -> tuple[pl.Series, pl.DataFrame]:
+    """The numbers of the lines that hold anything, from `first_line` on, and their cells as text."""
+    tidy = lines.str.strip_chars_end(f"{separator} \t\r")
+    if separator == " " and tidy.str.contains(r"^ |  |\t").any():
+        tidy = tidy.str.strip_chars().str.replace_all(r"\s+", " ")
+    body = tidy.to_frame("text").with_row_index("line", 1)[first_line - 1 :].filter(pl.col("text") != "")
+    fields = body["text"].str.replace_all('"[^"]*"', "").str.count_matches(separator, literal=True) + 1
+    if len(ragged := (fields != fields[-1]).arg_true()):
+        line, count = body["line"][ragged[0]], fields[ragged[0]]
+        raise InputError(f"{path}: line {line} has {count} fields, but the last line has {fields[-1]}.")
+    if len(unclosed := body.filter(pl.col("text").str.count_matches('"', literal=True) % 2 == 1)):
+        raise InputError(f"{path}: line {unclosed['line'][0]} opens a quote and does not close it.")
+    try:
+        data = body["text"].str.join("\n").item().encode()
+        cells = pl.read_csv(data, has_header=False, separator=separator, infer_schema=False)
+    except pl.exceptions.PolarsError:
+        raise InputError(f"{path} has quotes inside a value. Quote a whole value, or none of it.") from None
+    return body["line"], cells.select(pl.all().str.strip_chars(' \t"').fill_null(""))
 
 
 def _samples(text: pl.DataFrame, others: list[int], header: list[str]) -> pl.DataFrame | None:
@@ -108,13 +127,13 @@ def read_together(names: Sequence[str], fam: str | None = None) -> tuple[list[Do
 
 
 def _ids_beside(path: Path, n_samples: int, fam: str | None) -> pl.DataFrame | None:
-    if (table := path.with_suffix(".ancestry.tsv")).is_file():
-        ids = read_q(table).samples
+    if not fam and (table := path.with_suffix(".ancestry.tsv")).is_file():
+        ids = read_result(table, ("FID", "IID"), only=True)
     elif (beside := Path(fam) if fam else path.with_suffix("").with_suffix(".fam")).is_file() or fam:
         with reading():
             ids = read_columns(beside, ("FID", "IID"))
     else:
         return None
-    if fam and (ids is None or len(ids) != n_samples):
+    if fam and len(ids) != n_samples:
         raise InputError(f"{fam} does not list the {n_samples:,} samples of {path}.")
-    return ids if ids is not None and len(ids) == n_samples else None
+    return ids if len(ids) == n_samples else None

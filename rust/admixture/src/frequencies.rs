@@ -61,7 +61,7 @@ impl Frequencies {
         let newton = pass.moves_p && pass.sweep.method == Method::Newton;
         let mut reused = Vec::with_capacity(snps.len());
         self.slots.clear();
-        for (index, snp) in snps.clone().enumerate() {
+        for (index, snp) in snps.clone().enumerate().filter(|&(_, snp)| pass.snp_weight(snp) > 0) {
             let slot = Slot { snp, flipped: 2.0 * row(snp).iter().sum::<f32>() > k as f32 };
             let fresh =
                 newton && (stored.is_empty() || is_stale(row(snp), &stored[index * record..][..record]));
@@ -70,7 +70,7 @@ impl Frequencies {
         self.fresh_panels = self.slots.len().div_ceil(LANES);
         self.slots.append(&mut reused);
         self.panels.clear();
-        self.panels.resize(snps.len().div_ceil(LANES) * k, Lanes([0.5; LANES]));
+        self.panels.resize(self.slots.len().div_ceil(LANES) * k, Lanes([0.5; LANES]));
         for (slots, panel) in self.slots.chunks(LANES).zip(self.panels.chunks_exact_mut(k)) {
             for (lane, slot) in slots.iter().enumerate() {
                 let (offset, sign) = orientation(slot);
@@ -184,12 +184,11 @@ impl Frequencies {
     #[inline(always)]
     fn write(&self, pass: &Pass, first_snp: usize, out: &mut [f32]) {
         let k = pass.k;
+        out.copy_from_slice(&pass.sweep.p[first_snp * k..][..out.len()]);
         for (slots, panel) in self.slots.chunks(LANES).zip(self.panels.chunks_exact(k)) {
             for (lane, slot) in slots.iter().enumerate() {
                 let out = &mut out[(slot.snp - first_snp) * k..][..k];
-                if pass.sweep.fixed_p.holds(slot.snp) {
-                    out.copy_from_slice(&pass.sweep.p[slot.snp * k..][..k]);
-                } else {
+                if !pass.sweep.fixed_p.holds(slot.snp) {
                     let (offset, sign) = orientation(slot);
                     for (out, column) in out.iter_mut().zip(panel) {
                         *out = (offset + sign * column.0[lane]).max(BOUND);

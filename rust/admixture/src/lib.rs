@@ -3,12 +3,14 @@
 //! With h = q·p, a call with g copies of A2 has the log-likelihood g ln h + (2 − g) ln(1 − h). Matrices
 //! are row-major f32. A Hessian is that of the negative log-likelihood, stored as its upper triangle by rows.
 
+pub mod divergence;
 mod frequencies;
 mod log_product;
 mod models;
 pub mod moves;
 mod proportions;
 mod qp;
+pub mod residuals;
 mod sweep;
 mod tile;
 

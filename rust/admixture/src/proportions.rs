@@ -116,7 +116,7 @@ impl Operands {
             let thinning = pass.sweep.thinning;
             let stands_for =
                 if slot.snp % thinning == pass.sweep.phase % thinning { thinning as f32 } else { 0.0 };
-            if weight > 0.0 && (stands_for > 0.0 || 2.0 > surprise * least.min(1.0 - most)) {
+            if stands_for > 0.0 || 2.0 > surprise * least.min(1.0 - most) {
                 self.curved.push(Curved { row, surprise, stands_for });
                 push_pairs(&centred, weight, &mut self.second);
             }

@@ -48,7 +48,7 @@ pub struct Sweep<'a> {
     pub fixed_p: Fixed<'a>,
     /// Whether Q's gradients and Hessians are wanted.
     pub moves_q: bool,
-    /// How many times each SNP counts.
+    /// How many times each SNP counts. One that does not is skipped, and keeps its row.
     pub snp_weights: Option<&'a [u8]>,
     /// The alleles that each sample's calls count for: 1 or 2.
     pub ploidy: Option<&'a [u8]>,
@@ -240,7 +240,7 @@ impl<'a> SamplePass for Pass<'a> {
         sums: &mut [Sums],
     ) {
         let mut scratch = Scratch::new();
-        for (frequencies, operands) in blocks {
+        for (frequencies, operands) in blocks.filter(|(frequencies, _)| !frequencies.slots.is_empty()) {
             for (panel, sums) in (first_panel..).zip(sums.iter_mut()) {
                 let (q, codes) =
                     (&self.q_panels[panel * self.k..][..self.k], frequencies.block.samples_in_lanes(panel));

@@ -24,6 +24,9 @@ pub(crate) struct Residual;
 /// heterozygote and 1 for a missing call. See [`weight`].
 pub(crate) struct Likelihood;
 
+/// First: g − 2h, which is 0 for a missing call.
+pub(crate) struct Excess;
+
 /// First: g/h. Second: (2 − g)/(1 − h). Both are 0 for a missing call.
 pub(crate) struct Shares;
 
@@ -37,6 +40,13 @@ impl Terms for Residual {
     fn store<S: Simd>(simd: S, h: f32x16<S>, code: i32x16<S>, first: &mut Lanes, _: &mut Lanes) {
         let excess = code.to_float::<f32x16<S>>() - (h + h);
         first.store(only(simd, code.simd_lt(MISSING), excess) / (-h).mul_add(h, h));
+    }
+}
+
+impl Terms for Excess {
+    #[inline(always)]
+    fn store<S: Simd>(simd: S, h: f32x16<S>, code: i32x16<S>, first: &mut Lanes, _: &mut Lanes) {
+        first.store(only(simd, code.simd_lt(MISSING), code.to_float::<f32x16<S>>() - (h + h)));
     }
 }
 

@@ -1,11 +1,14 @@
 //! `openadmix._core`: the only crate that knows Python. Its stubs are in `python/openadmix/_core.pyi`.
 
 mod arrays;
+mod checking;
 mod clustering;
 mod decoding;
 mod errors;
 mod fitting;
+mod layout;
 mod packed;
+mod relatives;
 mod workers;
 
 #[pyo3::pymodule]
@@ -16,13 +19,19 @@ mod _core {
     #[pymodule_export]
     const BOUND: f32 = admixture::BOUND;
     #[pymodule_export]
+    use crate::checking::{fst, residual_sums};
+    #[pymodule_export]
     use crate::clustering::{feature_scores, kmeans};
     #[pymodule_export]
     use crate::decoding::{convert_ped, convert_variant_calls, with_tabs};
     #[pymodule_export]
     use crate::fitting::{Models, extrapolate, rebase, sweep};
     #[pymodule_export]
+    use crate::layout::layout;
+    #[pymodule_export]
     use crate::packed::Packed;
+    #[pymodule_export]
+    use crate::relatives::{pair_counts, screen_pairs};
     #[pymodule_export]
     use crate::workers::{Workers, simd_levels};
 }

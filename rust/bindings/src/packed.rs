@@ -27,7 +27,7 @@ impl Packed {
         workers.get().run(workers.py(), pass)
     }
 
-    fn array<'py, T: Element, D: Dimension>(
+    pub fn array<'py, T: Element, D: Dimension>(
         &self,
         workers: &Bound<'py, Workers>,
         pass: impl FnOnce(&Context) -> genotypes::Result<Array<T, D>> + Send,
@@ -90,6 +90,15 @@ impl Packed {
 
     fn unpack<'py>(&self, workers: &Bound<'py, Workers>) -> PyResult<Returned<'py, i8, Ix2>> {
         self.array(workers, |context| transfer::unpack(context, &self.0))
+    }
+
+    fn decode<'py>(
+        &self,
+        workers: &Bound<'py, Workers>,
+        coding: PyReadonlyArray2<f32>,
+    ) -> PyResult<Returned<'py, f32, Ix2>> {
+        let coding = values(&coding, "coding", &[self.snps(), 3])?.as_chunks().0;
+        self.array(workers, |context| transfer::decode(context, &self.0, coding))
     }
 
     fn bed_rows<'py>(&self, workers: &Bound<'py, Workers>) -> PyResult<Returned<'py, u8, Ix2>> {

@@ -39,18 +39,18 @@ impl Block {
         self.load_slots(matrix, snps.clone(), snps.map(|snp| Slot { snp, flipped: false }))
     }
 
-    /// Loads a run of SNPs in the order of `slots`.
+    /// Loads those of a run of SNPs that are in `slots`, in that order.
     #[inline(always)]
     pub fn load_slots(
         &mut self,
         matrix: &Matrix,
         snps: Range<usize>,
-        slots: impl Iterator<Item = Slot>,
+        slots: impl ExactSizeIterator<Item = Slot>,
     ) -> Result<()> {
         self.stride = matrix.samples().div_ceil(2 * LANES) * 2;
-        self.squares.resize(snps.len().div_ceil(LANES) * self.stride, Square([!0; LANES]));
-        if !snps.len().is_multiple_of(LANES) {
-            self.squares[snps.len() / LANES * self.stride..].fill(Square([!0; LANES]));
+        self.squares.resize(slots.len().div_ceil(LANES) * self.stride, Square([!0; LANES]));
+        if !slots.len().is_multiple_of(LANES) {
+            self.squares[slots.len() / LANES * self.stride..].fill(Square([!0; LANES]));
         }
         let mut reader = RowReader::new(matrix, snps);
         for (place, slot) in slots.enumerate() {

@@ -9,9 +9,9 @@ use crate::{Fold, Result, Source};
 
 #[derive(Clone)]
 pub struct Matrix {
-    parts: Vec<Part>,
+    pub(crate) parts: Vec<Part>,
     /// Row numbers across all parts; `None` is every row in order.
-    rows: Option<Arc<[usize]>>,
+    pub(crate) rows: Option<Arc<[usize]>>,
     samples: usize,
     pub(crate) fold: Option<Arc<FoldMask>>,
     pub(crate) shuffle: Option<Shuffle>,

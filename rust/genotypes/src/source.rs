@@ -38,6 +38,14 @@ impl Source {
         Ok(source)
     }
 
+    /// The file, or `None` for rows in memory.
+    pub(crate) fn path(&self) -> Option<&Path> {
+        match &self.storage {
+            Storage::Memory(_) => None,
+            Storage::Bed { path, .. } => Some(path),
+        }
+    }
+
     pub(crate) fn row_bytes(&self) -> usize {
         self.samples.div_ceil(4)
     }

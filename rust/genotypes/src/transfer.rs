@@ -24,9 +24,22 @@ pub fn pack(counts: ArrayView2<i8>) -> Source {
 
 /// SNPs × samples counts of A2, with −1 for a missing call.
 pub fn unpack(context: &Context, matrix: &Matrix) -> Result<Array2<i8>> {
-    map_rows(context, matrix, matrix.samples(), |words, out| {
+    map_rows(context, matrix, matrix.samples(), |_, words, out| {
         for (sample, count) in out.iter_mut().enumerate() {
             *count = [0, -1, 1, 2][(words[sample / WORD_CALLS] >> (2 * (sample % WORD_CALLS)) & 3) as usize];
+        }
+    })
+}
+
+/// SNPs × samples, in which g copies of A2 at a SNP are `coding[snp][g]`, and a missing call is 0.
+pub fn decode(context: &Context, matrix: &Matrix, coding: &[[f32; 3]]) -> Result<Array2<f32>> {
+    map_rows(context, matrix, matrix.samples(), |snp, words, out| {
+        let [none, one, two] = coding[snp];
+        let values = [none, 0.0, one, two];
+        for (out, &word) in out.chunks_mut(WORD_CALLS).zip(words) {
+            for (place, value) in out.iter_mut().enumerate() {
+                *value = values[(word >> (2 * place) & 3) as usize];
+            }
         }
     })
 }
@@ -34,7 +47,7 @@ pub fn unpack(context: &Context, matrix: &Matrix) -> Result<Array2<i8>> {
 /// The view's rows as a .bed holds them after its header.
 pub fn bed_rows(context: &Context, matrix: &Matrix) -> Result<Array2<u8>> {
     let spare_bits = 2 * (matrix.samples().next_multiple_of(4) - matrix.samples());
-    map_rows(context, matrix, matrix.samples().div_ceil(4), |words, out| {
+    map_rows(context, matrix, matrix.samples().div_ceil(4), |_, words, out| {
         let (whole, rest) = out.as_chunks_mut();
         whole.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
         rest.copy_from_slice(&words[words.len() - 1].to_le_bytes()[..rest.len()]);
@@ -47,14 +60,14 @@ fn map_rows<T: Copy + Default + Send>(
     context: &Context,
     matrix: &Matrix,
     width: usize,
-    convert: impl Fn(&[u64], &mut [T]) + Sync,
+    convert: impl Fn(usize, &[u64], &mut [T]) + Sync,
 ) -> Result<Array2<T>> {
     let grid = Grid::new(matrix, 0);
     let mut result = vec![T::default(); matrix.snps() * width];
     grid.each_block(context, result.chunks_mut(grid.block_snps * width.max(1)), |snps, rows, _: &mut ()| {
         let mut reader = RowReader::new(matrix, snps.clone());
         for (snp, out) in snps.zip(rows.chunks_exact_mut(width)) {
-            convert(reader.row(snp)?, out);
+            convert(snp, reader.row(snp)?, out);
         }
         Ok(())
     })?;

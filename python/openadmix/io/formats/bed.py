@@ -1,7 +1,9 @@
 """PLINK 1 binary sets: .bed, .bim and .fam."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from openadmix import _core, machine, runtime
@@ -59,15 +61,20 @@ def _check_padding(bed: Path, fam: Path, n_samples: int, n_variants: int) -> Non
         raise InputError(f"{bed} holds more samples than the {n_samples:,} in {fam.name}. The files are not one set.")
 
 
+def bed_chunks(genotypes: Genotypes) -> Iterator[memoryview]:
+    """What follows the header of a .bed."""
+    step = max(1, 4 * WRITE_BYTES // genotypes.n_samples)
+    for start in range(0, genotypes.n_variants, step):
+        runtime.status(f"Writing variant {start + 1:,} of {genotypes.n_variants:,}")
+        rows = np.arange(start, min(start + step, genotypes.n_variants))
+        yield genotypes.packed.select_snps(rows).bed_rows(runtime.workers()).data
+
+
 def write_plink(results: ResultSet, stem: str, genotypes: Genotypes) -> None:
     """Adds PREFIX + stem + .bed, .bim and .fam to the results."""
     with results.open(f"{stem}.bed") as file:
         file.write(BED_HEADER)
-        step = max(1, 4 * WRITE_BYTES // genotypes.n_samples)
-        for start in range(0, genotypes.n_variants, step):
-            runtime.status(f"Writing variant {start + 1:,} of {genotypes.n_variants:,}")
-            rows = pl.int_range(start, min(start + step, genotypes.n_variants), eager=True).to_numpy()
-            file.write(genotypes.packed.select_snps(rows).bed_rows(runtime.workers()).data)
+        file.writelines(bed_chunks(genotypes))
     for suffix, frame in (
         (".bim", genotypes.variants.select(VARIANT_COLUMNS)),
         (".fam", genotypes.samples.select(SAMPLE_COLUMNS)),

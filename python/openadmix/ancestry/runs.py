@@ -1,0 +1,154 @@
+"""Repeated fits from different starts, and the modes that they fall into."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from openadmix.ancestry.ascent import Ascent
+from openadmix.ancestry.given import Known, start_from_known
+from openadmix.ancestry.levels import coarse_start
+from openadmix.ancestry.matching import match_columns, similarity, with_columns
+from openadmix.ancestry.optimiser import Optimiser
+from openadmix.ancestry.starts import em_start
+from openadmix.arrays import Floats
+from openadmix.compute.checkpoint import Checkpoint, Record
+from openadmix.compute.engine import Engine
+from openadmix.compute.steps import Point, Terms
+
+SAME_MODE = 0.97
+# A run that comes this near to the first run's Q, in root mean square, is climbing the same hill.
+SAME_OPTIMUM = 0.001
+# Its multiples fall evenly between 0 and 1, however many are taken.
+GOLDEN_RATIO = 0.6180339887
+NO_ROWS = np.zeros((0, 0), np.float32)
+
+
+class Run(NamedTuple):
+    number: int
+    """From 1."""
+    q: Floats
+    """With its columns in the order of the best run's."""
+    loglik: float
+    """Less any penalty."""
+    converged: bool
+    mode: int
+    """From 1 for the best run's."""
+    similarity: float
+    """To the best run: the mean over columns, 1 where they are equal."""
+
+
+class Optimum(NamedTuple):
+    q: Floats
+    p: Floats
+    """Empty once a better run is known."""
+    loglik: float
+    converged: bool
+    sweeps: int
+    seconds: float
+
+    @classmethod
+    def of(cls, record: Record) -> "Optimum":
+        return cls(record["q"], record["p"], *(record[name].item() for name in cls._fields[2:]))
+
+
+class _Job(NamedTuple):
+    k: int
+    number: int
+    first: Optimum | None
+
+    @property
+    def name(self) -> str:
+        return f"run/{self.k}/{self.number}"
+
+
+@dataclass(frozen=True)
+class Runner:
+    terms: Terms
+    known_q: Known | None
+    known_p: Known | None
+    optimiser: Optimiser
+    checkpoint: Checkpoint
+
+    def optima(self, engine: Engine, ks: Sequence[int], runs: int) -> dict[int, list[Optimum]]:
+        """For each K, the result of each run."""
+        found: dict[int, dict[int, Optimum]] = {k: {} for k in ks}
+        # The largest K takes longest, so on a cluster it starts first.
+        self._finish(engine, [_Job(k, 0, None) for k in reversed(ks)], found)
+        later = [_Job(k, n, found[k][0]._replace(p=NO_ROWS)) for k in reversed(ks) for n in range(1, runs)]
+        self._finish(engine, later, found)
+        return {k: [found[k][number] for number in range(runs)] for k in ks}
+
+    def _finish(self, engine: Engine, jobs: list[_Job], found: dict[int, dict[int, Optimum]]) -> None:
+        for job in jobs:
+            if (record := self.checkpoint.get(job.name)) and "loglik" in record:
+                found[job.k][job.number] = Optimum.of(record)
+        for job, optimum in engine.each(self._run, [job for job in jobs if job.number not in found[job.k]]):
+            own = found[job.k]
+            own[job.number] = optimum
+            self.checkpoint.put(job.name, **optimum._asdict())
+            for number in sorted(own, key=lambda number: (-own[number].loglik, number))[1:]:
+                own[number] = own[number]._replace(p=NO_ROWS)
+                self.checkpoint.put(job._replace(number=number).name, **own[number]._asdict())
+
+    def _run(self, engine: Engine, job: _Job) -> Optimum:
+        started, first = time.perf_counter(), job.first
+        engine = engine.on(engine.genotypes)
+
+        def has_joined(ascent: Ascent) -> bool:
+            if first is None or ascent.loglik > first.loglik or not first.converged:
+                return False
+            q = ascent.ahead.q[:, match_columns(ascent.ahead.q, first.q)]
+            return bool(np.square(q - first.q).mean() < SAME_OPTIMUM**2)
+
+        def stop(ascent: Ascent) -> bool:
+            self.checkpoint.put(job.name, **ascent.ahead._asdict(), sweeps=ascent.sweeps)
+            return has_joined(ascent)
+
+        saved = self.checkpoint.get(job.name)
+        sweeps = saved["sweeps"].item() if saved else 0
+        ascent = self.optimiser.climb(
+            engine, self.terms, Point(saved["q"], saved["p"]) if saved else self._start(engine, job), stop, sweeps
+        )
+        if first and has_joined(ascent):
+            return first._replace(sweeps=ascent.sweeps, seconds=time.perf_counter() - started)
+        point, loglik = ascent.finish()
+        converged = ascent.has_converged(self.optimiser.tol)
+        return Optimum(*point, loglik, converged, ascent.sweeps, time.perf_counter() - started)
+
+    def _start(self, engine: Engine, job: _Job) -> Point:
+        seed, terms = self.optimiser.seed, replace(self.terms, sparsity=None)
+        rng = np.random.default_rng([seed, job.number] if job.number else seed)
+        if self.known_q or self.known_p:
+            return start_from_known(engine, terms, self.known_q, self.known_p, rng)
+        if self.optimiser.start == "em":
+            point = em_start(engine, terms, job.k, rng)
+        else:
+            point = coarse_start(engine, terms, job.k, rng, job.number * GOLDEN_RATIO % 1)
+        return with_columns(point, np.argsort(-point.q.sum(axis=0), kind="stable"))
+
+
+def best_of(optima: Sequence[Optimum]) -> Optimum:
+    return max(optima, key=lambda optimum: optimum.loglik)
+
+
+def in_modes(optima: Sequence[Optimum], best_q: Floats) -> tuple[Run, ...]:
+    """Best first. A run joins the first mode whose best run it resembles."""
+    if len(optima) == 1:
+        return (Run(1, best_q, optima[0].loglik, optima[0].converged, 1, 1.0),)
+    runs: list[Run] = []
+    leaders: list[Floats] = []
+    for number, optimum in sorted(enumerate(optima, 1), key=lambda pair: -pair[1].loglik):
+        q = optimum.q[:, match_columns(optimum.q, best_q)]
+        mode = next((m for m, leader in enumerate(leaders) if _likeness(q, leader) >= SAME_MODE), len(leaders))
+        if mode == len(leaders):
+            leaders.append(q)
+        runs.append(Run(number, q, optimum.loglik, optimum.converged, mode + 1, _likeness(q, best_q)))
+    return tuple(runs)
+
+
+def _likeness(q: Floats, other: Floats) -> float:
+    matched = q[:, match_columns(q, other)]
+    return float(similarity(matched.astype(np.float64), other.astype(np.float64)).diagonal().mean())

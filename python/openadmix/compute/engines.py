@@ -1,0 +1,41 @@
+"""Choosing the engine."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
+
+from openadmix import checks
+from openadmix.compute.cpu import CpuEngine
+from openadmix.compute.engine import Engine
+from openadmix.errors import DeviceError
+from openadmix.io.genotypes import Genotypes
+from openadmix.io.sources import FilePath, Source, open_genotypes
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Device = Literal["cpu", "cuda"]
+
+
+def local_engine(genotypes: Genotypes, device: Device, share: float = 1.0) -> Engine:
+    return CpuEngine(genotypes, share)
+
+
+@contextmanager
+def open_engine(
+    source: Source, device: Device = "cpu", client: "Client | str | None" = None, scratch: FilePath | None = None
+) -> Iterator[Engine]:
+    """Workers on a cluster get genotypes that are in no .bed through a temporary one in the folder `scratch`."""
+    checks.one_of("device", device, get_args(Device))
+    genotypes = open_genotypes(source, scratch=scratch)
+    if client is None:
+        yield local_engine(genotypes, device)
+        return
+    if find_spec("distributed") is None:
+        raise DeviceError("Running on a cluster needs Dask. Install openadmix with the extra [dask].")
+    from openadmix.compute.cluster import open_cluster
+
+    with open_cluster(genotypes, device, client, Path(scratch or ".")) as engine:
+        yield engine

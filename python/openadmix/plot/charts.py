@@ -1,0 +1,89 @@
+"""The report's other figures."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from openadmix.arrays import Doubles, Indices
+from openadmix.io.chromosomes import plain_names
+from openadmix.plot.style import FONT, PALETTE, WIDTH, new_figure, shortened, styled
+
+# The scale of a residual map is never finer than this, or noise would look like a finding.
+LEAST_CORRELATION = 0.02
+NAMED_GROUPS = 130
+NAMED_CHROMOSOMES = 40
+
+
+@styled()
+def cv_curve(scores: pl.DataFrame, recommended: int | None) -> Figure:
+    figure = new_figure(WIDTH / 2, 2.2)
+    axes = figure.subplots()
+    axes.errorbar(scores["k"], scores["cv_error"], scores["cv_se"], color=PALETTE[0], marker="o", ms=3, lw=1, capsize=2)
+    best = scores.filter(k=recommended or 0)
+    axes.plot(best["k"], best["cv_error"], "o", ms=8, mfc="none", color=PALETTE[5])
+    axes.set(xlabel="K", ylabel="Cross-validation error")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure
+
+
+@styled()
+def run_agreement(runs: Mapping[int, Sequence[Mapping[str, Any]]]) -> Figure:
+    """Each run's likeness to the best run of its K."""
+    figure = new_figure(WIDTH / 2, 2.2)
+    axes = figure.subplots()
+    for k, own in runs.items():
+        shades = [PALETTE[0] if run["mode"] == 1 else PALETTE[5] for run in own]
+        axes.scatter(k + np.linspace(-0.25, 0.25, len(own)), [run["similarity"] for run in own], 9, shades, lw=0)
+    axes.set(xlabel="K", ylabel="Similarity to the best run", ylim=(min(0.9, axes.get_ylim()[0]), 1.01))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure
+
+
+@styled()
+def residual_map(correlation: Doubles, order: Indices, names: Sequence[str], unit: str) -> Figure:
+    limit = max(LEAST_CORRELATION, float(np.quantile(np.abs(np.nan_to_num(correlation)), 0.995)))
+    named = 0 < len(names) <= NAMED_GROUPS
+    side = max(3.4, 1.1 * FONT / 72 * len(names) + 0.8) if named else 3.4
+    figure = new_figure(side + 0.7, side)
+    axes = figure.subplots()
+    shades = colormaps["RdBu_r"].with_extremes(bad="#CCCCCC")
+    image = axes.imshow(
+        correlation[np.ix_(order, order)], shades, vmin=-limit, vmax=limit, interpolation="nearest", aspect="auto"
+    )
+    ticks = [shortened(names[index]) for index in order] if named else []
+    axes.set_xticks(range(len(ticks)), ticks, rotation=90)
+    axes.set_yticks(range(len(ticks)), ticks)
+    axes.set_xlabel("" if named else f"{len(order)} {unit}")
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(True)
+    figure.colorbar(image, shrink=0.6, label="Correlation of residuals", extend="both")
+    return figure
+
+
+@styled()
+def aims_along_genome(aims: pl.DataFrame) -> Figure:
+    """From the columns chromosome, position and score. Without positions, markers are evenly spaced."""
+    number = pl.col("chromosome").cast(pl.Int64, strict=False)
+    aims = aims.with_columns(plain_names(aims["chromosome"])).sort(number, "chromosome", "position", nulls_last=True)
+    within = pl.col("position").clip(0) - pl.col("position").clip(0).min().over("chromosome")
+    aims = aims.with_columns(
+        step=within.diff().over("chromosome").fill_null(1).clip(1), run=pl.col("chromosome").rle_id()
+    )
+    aims = aims.with_columns(place=pl.col("step").cum_sum())
+    figure = new_figure(WIDTH, 2.0)
+    axes = figure.subplots()
+    for parity, colour in enumerate((PALETTE[0], PALETTE[4])):
+        own = aims.filter(pl.col("run") % 2 == parity)
+        axes.plot(own["place"], own["score"], ".", color=colour, ms=2.5, mew=0, rasterized=True)
+    middle = (pl.col("place").min() + pl.col("place").max()) / 2
+    middles = aims.group_by("chromosome", maintain_order=True).agg(middle)
+    ticks = middles if len(middles) <= NAMED_CHROMOSOMES else middles[:0]
+    axes.set_xticks(ticks["place"], [shortened(name) for name in ticks["chromosome"]], fontsize=FONT - 1)
+    axes.set(xlabel="Chromosome" if len(ticks) else f"{len(middles):,} contigs", ylabel="AIM score")
+    axes.margins(x=0.01)
+    return figure
