@@ -8,12 +8,13 @@ import time
 import venv
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 HERE = Path(__file__).resolve().parent
 WORK = Path(os.environ.get("OPENADMIX_BENCH_DIR", HERE / "work"))
 OPENADMIX = Path(sys.executable).with_name("openadmix")
-PEER_VERSION = "2.0.4"
 
 # The arguments of make_panel.py, and the K to fit.
 PANELS = {
@@ -26,6 +27,8 @@ PANELS = {
     "square": ("--samples 8000 --snps 30000 --pops 15 --model tree --seed 12", 10),
     # For study.py.
     "modest": ("--samples 1200 --snps 15000 --pops 6 --seed 21", 6),
+    # For regression.py.
+    "followed": ("--samples 10000 --snps 50000 --pops 5 --seed 22", 5),
     # For scale.py.
     "tenth": ("--samples 31623 --snps 31623 --pops 8", 8),
     "biobank": ("--samples 100000 --snps 100000 --pops 8", 8),
@@ -46,13 +49,34 @@ def panel(name: str) -> Path:
     return prefix
 
 
+def installed(folder: str, requirement: str, program: str) -> Path:
+    """A peer's program, installed into an environment of its own on first use."""
+    path = WORK / folder / "bin" / program
+    if not path.exists():
+        venv.create(WORK / folder, with_pip=True)
+        subprocess.run([path.with_name("pip"), "install", "--quiet", requirement], check=True)
+    return path
+
+
 def peer() -> Path:
-    """fastmixture2, installed into an environment of its own on first use."""
-    program = WORK / "peer" / "bin" / "fastmixture2"
-    if not program.exists():
-        venv.create(WORK / "peer", with_pip=True)
-        subprocess.run([program.with_name("pip"), "install", "--quiet", f"fastmixture2=={PEER_VERSION}"], check=True)
-    return program
+    return installed("peer", "fastmixture2==2.0.4", "fastmixture2")
+
+
+def adelie(job: str, **arrays: object) -> dict[str, np.ndarray]:
+    """Runs a job of adelie_peer.py, which times itself once its arrays are in memory."""
+    np.savez(WORK / "adelie.npz", **arrays)
+    python = installed("adelie", "adelie==1.1.52", "python")
+    subprocess.run([python, HERE / "adelie_peer.py", job, WORK / "adelie.npz"], check=True)
+    return dict(np.load(WORK / "adelie.npz"))
+
+
+def clocked(work: Callable[[], object], repeats: int = 1) -> tuple[float, Any]:
+    """The least time of a call in this process, and its result."""
+    seconds = []
+    for _ in range(repeats):
+        started, result = time.perf_counter(), work()
+        seconds.append(time.perf_counter() - started)
+    return min(seconds), result
 
 
 def timed(*command: object, watch: Callable[[int], None] | None = None) -> Usage:
@@ -66,6 +90,16 @@ def timed(*command: object, watch: Callable[[int], None] | None = None) -> Usage
     if status:
         raise SystemExit(f"Failed: {' '.join(map(str, command))}")
     return Usage(time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+
+
+def private_bytes(pid: int) -> int:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next((1024 * int(line.split()[1]) for line in lines if line.startswith("RssAnon")), 0)
+
+
+def private_peak(*command: object) -> tuple[Usage, int]:
+    readings: list[int] = []
+    return timed(*command, watch=lambda pid: readings.append(private_bytes(pid))), max(readings)
 
 
 def print_row(*cells: object) -> None:

@@ -1,6 +1,5 @@
 """Measures what versus_peer.py does not: threads, the cost of a sweep, SKFR, and memory at biobank size."""
 
-import argparse
 import subprocess
 import time
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import openadmix as oa
-from harness import HERE, OPENADMIX, PANELS, WORK, panel, print_header, print_row, timed
+from harness import HERE, OPENADMIX, PANELS, WORK, choose, panel, print_header, print_row, private_peak, timed
 from openadmix import runtime
 from openadmix.arrays import floats
 from openadmix.compute.cpu import CpuEngine
@@ -101,23 +100,14 @@ def aim_methods() -> None:
         print_row(f"SparseKMeans on {name}", f"{ours:.2f}", "KMeans", f"{theirs:.2f}")
 
 
-def private_bytes(pid: int) -> int:
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next((1024 * int(line.split()[1]) for line in lines if line.startswith("RssAnon")), 0)
-
-
 def memory() -> None:
     print_header("panel", ".bed (MB)", "fit (s)", "peak resident (MB)", "not mapped (MB)", "usual sweep (ns)")
     for name in ("tenth", "biobank"):
-        readings: list[int] = []
-        usage = timed(*fit_command(name, 2), watch=lambda pid, readings=readings: readings.append(private_bytes(pid)))
-        sizes = Path(f"{panel(name)}.bed").stat().st_size, usage.peak_bytes, max(readings)
+        usage, private_size = private_peak(*fit_command(name, 2))
+        sizes = Path(f"{panel(name)}.bed").stat().st_size, usage.peak_bytes, private_size
         bed, peak, private = (f"{size / 1e6:.0f}" for size in sizes)
         print_row(name, bed, f"{usage.seconds:.0f}", peak, private, f"{sweep_nanoseconds(name, Method.NEWTON):.2f}")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (threads, sweeps, skfr, aim_methods, memory)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
-    parts[parser.parse_args().part]()
+    choose(__doc__, threads, sweeps, skfr, aim_methods, memory)

@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from openadmix.ancestry.model import Model, load_model
     from openadmix.ancestry.projection import project
     from openadmix.ancestry.result import Fit, Study
+    from openadmix.association.casebase import CaseBase
+    from openadmix.association.estimators import CaseBaseLasso, MixedLasso
+    from openadmix.association.genomic import kinship, principal_components
+    from openadmix.association.kinship import Kinship
+    from openadmix.association.kinship_files import read_kinship
+    from openadmix.association.relatives import find_relatives
+    from openadmix.association.scoring import ScoreModel, load_score_model, score
     from openadmix.evaluate.carriers import narrow_populations
     from openadmix.evaluate.metrics import agreement, compare, rmse, softmax_scores
     from openadmix.evaluate.residuals import residual_correlation
@@ -25,18 +32,24 @@ if TYPE_CHECKING:
     from openadmix.io.sources import open_genotypes
     from openadmix.plot.bars import bar_plot
     from openadmix.plot.report import write_report
+    from openadmix.plot.selection import population_time_plot, risk_plot
 
 __all__ = [
     "Aims",
+    "CaseBase",
+    "CaseBaseLasso",
     "DeviceError",
     "Fit",
     "Gap",
     "Genotypes",
     "InputError",
+    "Kinship",
     "MemoryLimitError",
+    "MixedLasso",
     "Model",
     "OpenAdmixError",
     "OutputError",
+    "ScoreModel",
     "Simulation",
     "SparseKMeans",
     "Study",
@@ -45,19 +58,27 @@ __all__ = [
     "bar_plot",
     "compare",
     "filter_genotypes",
+    "find_relatives",
     "fit",
     "fit_range",
     "gap_statistic",
+    "kinship",
     "load_model",
+    "load_score_model",
     "match_columns",
     "narrow_populations",
     "open_genotypes",
     "panel_parameters",
+    "population_time_plot",
+    "principal_components",
     "project",
+    "read_kinship",
     "read_labels",
     "read_q",
     "residual_correlation",
+    "risk_plot",
     "rmse",
+    "score",
     "select_aims",
     "simulate",
     "softmax_scores",
@@ -75,6 +96,13 @@ _HOMES = {
     "ancestry.model": ("Model", "load_model"),
     "ancestry.projection": ("project",),
     "ancestry.result": ("Fit", "Study"),
+    "association.casebase": ("CaseBase",),
+    "association.estimators": ("CaseBaseLasso", "MixedLasso"),
+    "association.genomic": ("kinship", "principal_components"),
+    "association.kinship": ("Kinship",),
+    "association.kinship_files": ("read_kinship",),
+    "association.relatives": ("find_relatives",),
+    "association.scoring": ("ScoreModel", "load_score_model", "score"),
     "evaluate.carriers": ("narrow_populations",),
     "evaluate.metrics": ("agreement", "compare", "rmse", "softmax_scores"),
     "evaluate.residuals": ("residual_correlation",),
@@ -86,6 +114,7 @@ _HOMES = {
     "io.sources": ("open_genotypes",),
     "plot.bars": ("bar_plot",),
     "plot.report": ("write_report",),
+    "plot.selection": ("population_time_plot", "risk_plot"),
 }
 
 

@@ -21,6 +21,7 @@ __all__ = [
     "fst",
     "kmeans",
     "layout",
+    "minimise",
     "pair_counts",
     "rebase",
     "residual_sums",
@@ -118,6 +119,19 @@ def fst(workers: Workers, p: Floats) -> Doubles: ...
 def residual_sums(workers: Workers, packed: Packed, q: Floats, p: Floats, groups: Labels, count: int) -> Floats: ...
 def screen_pairs(workers: Workers, packed: Packed, least_kinship: float) -> Counts: ...
 def pair_counts(workers: Workers, packed: Packed, pairs: Counts) -> Counts: ...
+def minimise(
+    workers: Workers,
+    gram: Floats,
+    slope: Doubles,
+    start: Doubles,
+    lambdas: Doubles,
+    *,
+    shape: tuple[str, float],
+    solver: str,
+    tolerance: float,
+    target: float,
+    max_iterations: int,
+) -> tuple[Doubles, float, int]: ...
 def layout(packed: Packed) -> Layout: ...
 def feature_scores(workers: Workers, counts: Counts, slope: Doubles, intercept: Doubles) -> Doubles: ...
 def kmeans(workers: Workers, points: Floats, k: int, seeds: Sequence[int]) -> list[tuple[Floats, float]]: ...

@@ -14,7 +14,7 @@ Counts = NDArray[np.uint32]
 
 def floats(values: ArrayLike) -> Floats:
     """The form that the kernels take. An array that has it already is not copied."""
-    return np.require(np.asarray(values), np.float32, "CA")
+    return np.require(np.asarray(values), np.float32, ["C", "A"])
 
 
 def spread(length: int, count: int, offset: float = 0.0) -> Indices:

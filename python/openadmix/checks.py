@@ -4,7 +4,10 @@ import math
 from collections.abc import Iterable
 from numbers import Integral, Real
 
+import numpy as np
+
 from openadmix import defaults
+from openadmix.arrays import Doubles
 from openadmix.errors import InputError
 
 
@@ -38,3 +41,25 @@ def populations(k: object, n_samples: int = defaults.MAX_K) -> int:
     if k > n_samples:
         raise InputError(f"K = {k} is more than the {n_samples:,} samples. Choose a smaller K.")
     return k
+
+
+def components(count: object, least: int = 1) -> int:
+    return whole_number("The number of principal components", count, least, defaults.MAX_PCS)
+
+
+def finite(name: str, values: object) -> Doubles:
+    try:
+        array = np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numbers: {error}.") from None
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} must have no NaN or infinite value. Leave those rows out.")
+    return array
+
+
+def columns(name: str, values: object, n_rows: int) -> Doubles:
+    """A matrix, from None, one column or several."""
+    array = np.zeros((n_rows, 0)) if values is None else finite(name, values)
+    if array.ndim not in (1, 2) or len(array) != n_rows:
+        raise InputError(f"{name} must have {n_rows:,} rows, but has the shape {array.shape}.")
+    return array[:, None] if array.ndim == 1 else array

@@ -71,3 +71,10 @@ def running(threads: int | None = None, quiet: bool = False) -> Iterator[None]:
         finally:
             _workers.reset(tokens[0])
             _progress.reset(tokens[1])
+
+
+@contextmanager
+def threaded_blas() -> Iterator[None]:
+    """For work that is mostly large dense products. It looks anew, since SciPy brings a BLAS of its own."""
+    with ThreadpoolController().limit(limits=workers().threads, user_api="blas"):
+        yield

@@ -8,19 +8,22 @@ from openadmix.cli.compare import compare
 from openadmix.cli.convert import convert
 from openadmix.cli.demo import demo
 from openadmix.cli.fit import fit
+from openadmix.cli.kinship import kinship
 from openadmix.cli.plot import plot
 from openadmix.cli.project import project
 from openadmix.cli.report import report
+from openadmix.cli.score import score
+from openadmix.cli.select import select
 from openadmix.cli.simulate import simulate
 
 
 @click.group(
-    commands=[demo, fit, aims, project, plot, report, compare, simulate, convert],
+    commands=[demo, fit, aims, project, plot, report, compare, kinship, select, score, simulate, convert],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="openadmix", prog_name="openadmix")
 def commands() -> None:
-    """Ancestry-informative markers and ancestry proportions, at biobank scale."""
+    """Population structure from genotypes, and association that adjusts for it, at biobank scale."""
 
 
 def main() -> None:

@@ -21,6 +21,14 @@ Command = Callable[..., None]
 
 LISTED_FILES = 16
 
+
+def names(option: str, help: str) -> Callable[[Command], Command]:
+    def split(_context: click.Context, _option: click.Parameter, lists: tuple[str, ...]) -> list[str]:
+        return [name for text in lists for name in text.split(",") if name]
+
+    return click.option(option, metavar="NAME[,NAME]", multiple=True, callback=split, help=help)
+
+
 ploidy = click.option(
     "--ploidy", type=click.IntRange(1, 2), help="Alleles a call, for all samples.", show_default="inferred"
 )
@@ -32,12 +40,7 @@ haploid = click.option("--haploid", metavar="SPEC", help="Calls that count as on
 fam = click.option("--fam", metavar="FILE", help="The samples of .Q files that have no IDs beside them.")
 sample_ids = click.option("--sample-ids", is_flag=True, help="Name samples too.")
 labels = click.option("--labels", metavar="FILE", help="A table of the samples' populations, or fid to use the FIDs.")
-label_column = click.option(
-    "--label-column",
-    metavar="NAME[,NAME]",
-    callback=lambda _context, _option, names: names.split(",") if names else [],
-    help="The population, and the superpopulation, in a table of labels.",
-)
+label_column = names("--label-column", "The population, and the superpopulation, in a table of labels.")
 seed = click.option("--seed", type=int, default=defaults.SEED, help="For the random choices.")
 all_chromosomes = click.option("--all-chromosomes", is_flag=True, help="Count sex and mitochondrial chromosomes too.")
 

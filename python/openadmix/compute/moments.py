@@ -32,4 +32,8 @@ class Moments(NamedTuple):
 
     def coding(self, scale: Doubles | float) -> Floats:
         """The coding under which an engine's product sees scale × (g − mean)."""
-        return floats(np.column_stack([scale * (copies - self.mean) for copies in range(3)]))
+        return centring(self.mean, scale)
+
+
+def centring(mean: Doubles, scale: Doubles | float = 1.0) -> Floats:
+    return floats(np.column_stack([scale * (copies - mean) for copies in range(3)]))

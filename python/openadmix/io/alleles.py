@@ -9,6 +9,8 @@ from openadmix import runtime
 from openadmix.arrays import Flags, Indices
 from openadmix.errors import InputError
 from openadmix.io.chromosomes import plain_names
+from openadmix.io.genotypes import Genotypes
+from openadmix.io.sources import VARIANT_CALLS
 
 COMPLEMENTS = {"A": "T", "C": "G", "G": "C", "T": "A"}
 # Fewer variants than this are no evidence of a strand or a build.
@@ -17,6 +19,9 @@ EVIDENCE = 20
 STRAY_STRANDS = 0.01
 # Unrelated variants that happen to share a position have compatible alleles about half the time.
 CONCORDANT = 0.75
+LEAST_CALLS = 50
+# People of any population have two reference alleles at a third or more of common SNPs.
+LEAST_REFERENCE_HOMOZYGOTES = 0.01
 
 
 class Match(NamedTuple):
@@ -26,6 +31,26 @@ class Match(NamedTuple):
     cohort: Indices
     swapped: Flags
     """Whether the cohort's A2 is the reference's A1."""
+
+
+def shared_variants(reference: pl.DataFrame, cohort: Genotypes) -> tuple[Genotypes, Match]:
+    """The cohort at the variants that match a model's."""
+    match = match_variants(reference, cohort.variants)
+    _refuse_variants_only(shared := cohort.subset(variants=match.cohort))
+    return shared, match
+
+
+def _refuse_variants_only(shared: Genotypes) -> None:
+    if not any(path.name.lower().endswith((*VARIANT_CALLS, ".pgen")) for path in shared.files):
+        return
+    calls, reference_homozygotes = shared.sample_counts.sum(axis=1), shared.sample_counts[:, 2]
+    lacking = (calls >= LEAST_CALLS) & (reference_homozygotes < LEAST_REFERENCE_HOMOZYGOTES * calls)
+    if lacking.any():
+        raise InputError(
+            f"{shared.files[0]} lists only the sites that differ from the reference genome: 0/0 calls are lacking in "
+            f"{shared.name_samples(lacking)}, which would bias the ancestry. Call every site of the model, "
+            "for example with bcftools call without --variants-only."
+        )
 
 
 def match_variants(reference: pl.DataFrame, cohort: pl.DataFrame) -> Match:

@@ -66,9 +66,9 @@ def filter_genotypes(
         if remove is not None:
             view = _narrow(view, "--remove", samples=~_listed_samples(view, remove))
         if extract is not None:
-            view = _narrow(view, "--extract", variants=_listed_variants(view, extract))
+            view = _narrow(view, "--extract", variants=listed_variants(view, extract))
         if exclude is not None:
-            view = _narrow(view, "--exclude", variants=~_listed_variants(view, exclude))
+            view = _narrow(view, "--exclude", variants=~listed_variants(view, exclude))
         if chromosomes is not None:
             view = _narrow(view, "--chr", variants=_on_chromosomes(view, chromosomes))
         if mind is not None:
@@ -110,7 +110,7 @@ def _listed_samples(view: Genotypes, names: Names) -> Flags:
     return np.asarray(read_sample_table(names, view.samples, ids_only=True).listed)
 
 
-def _listed_variants(view: Genotypes, names: Names) -> Flags:
+def listed_variants(view: Genotypes, names: Names) -> Flags:
     if isinstance(names, str | os.PathLike):
         lines = read_lines(Path(names))
         if lines[0].split("\t")[: len(SITE_COLUMNS)] == SITE_COLUMNS:

@@ -8,7 +8,7 @@ import polars as pl
 
 from openadmix import runtime
 from openadmix.errors import InputError
-from openadmix.io.tables import read_lines, read_sample_table
+from openadmix.io.tables import column_named, read_lines, read_sample_table
 
 UNKNOWN = ("NA", "N/A", "NAN")
 
@@ -26,17 +26,21 @@ def read_labels(name: str | os.PathLike[str], samples: pl.DataFrame | int, colum
         raise InputError(f"{name} holds only sample IDs. It needs a column of labels beside them.")
     if len(columns) > 2:
         raise InputError("Name one column of labels, or two: the population and the superpopulation.")
-    levels = [_column(name, table, column) for column in columns] or _nested(name, table)
+    levels = [table[column_named(name, table, column)] for column in columns] or _nested(name, table)
     if written_out := levels[0].str.to_uppercase().is_in(UNKNOWN).sum():
         runtime.note(f"{name}: the label NA is taken to mean unknown, for {written_out:,} samples.")
     labels = pl.DataFrame(dict(zip(("population", "superpopulation"), map(_known, levels), strict=False)))
     if labels["population"].is_null().all():
         raise InputError(f"{name} gives no sample a label.")
     for level in labels:
-        spellings = level.drop_nulls().unique(maintain_order=True)
-        if len(alike := spellings.filter(spellings.str.to_lowercase().is_duplicated())):
-            raise InputError(f"{name}: the labels {', '.join(alike)} differ only in letter case. Spell each one way.")
+        refuse_case_variants(name, level)
     return labels
+
+
+def refuse_case_variants(name: object, labels: pl.Series) -> None:
+    spellings = labels.drop_nulls().unique(maintain_order=True)
+    if len(alike := spellings.filter(spellings.str.to_lowercase().is_duplicated())):
+        raise InputError(f"{name}: the labels {', '.join(alike)} differ only in letter case. Spell each one way.")
 
 
 def read_pop(path: Path, n_samples: int) -> pl.Series:
@@ -61,13 +65,6 @@ def _known(labels: pl.Series, unknown: Sequence[str] = UNKNOWN) -> pl.Series:
     """As in ADMIXTURE, a label starts with a letter or a digit."""
     is_label = labels.str.contains(r"^[\p{L}\p{N}]") & ~labels.str.to_uppercase().is_in(unknown)
     return pl.select(pl.when(is_label).then(labels)).to_series().str.normalize("NFC")
-
-
-def _column(name: object, table: dict[str, pl.Series], wanted: str) -> pl.Series:
-    for heading, column in table.items():
-        if heading.lower() == wanted.strip().lower():
-            return column
-    raise InputError(f"{name} has no column {wanted!r}. Beside the IDs it has: {', '.join(table)}.")
 
 
 def _nested(name: object, table: dict[str, pl.Series]) -> list[pl.Series]:

@@ -90,9 +90,10 @@ class ResultSet:
                 file.flush()
                 os.fsync(file.fileno())
 
-    def write_table(self, suffix: str, frame: pl.DataFrame) -> None:
+    def write_table(self, suffix: str, frame: pl.DataFrame, *, exact: bool = False) -> None:
+        """Numbers that may be of any size need to be `exact`."""
         with self.open(suffix) as file:
-            frame.write_csv(file, separator="\t", float_precision=DECIMALS, null_value="NA")
+            frame.write_csv(file, separator="\t", float_precision=None if exact else DECIMALS, null_value="NA")
 
     def write_matrix(self, suffix: str, matrix: ArrayLike) -> None:
         """ADMIXTURE's layout: no header, single spaces."""

@@ -4,7 +4,7 @@ import csv
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,11 +56,12 @@ class SampleTable(NamedTuple):
 
 
 def read_sample_table(
-    name: str | os.PathLike[str], samples: pl.DataFrame | int, *, ids_only: bool = False
+    name: str | os.PathLike[str], samples: pl.DataFrame | int, *, ids_only: bool = False, fid_is_a_value: bool = True
 ) -> SampleTable:
     """Joins a table to the samples, on IID or, where IIDs repeat, on FID and IID.
 
     A file of one column has a value for each sample in order, unless it is known to hold `ids_only`.
+    A lone column of FIDs is taken as the values if `fid_is_a_value`, since it often holds populations.
     """
     path = Path(name)
     ids, count = (set(), samples) if isinstance(samples, int) else (set(samples["IID"]), len(samples))
@@ -85,7 +86,10 @@ def read_sample_table(
     # PLINK's convention where there is no header: the column before the IIDs holds the FIDs.
     fid = next((c for c in range(width) if names[c].upper() == "FID"), None) if header else 0 if iid == 1 else None
     wanted = (
-        [] if ids_only else [c for c in range(width) if c not in (iid, fid)] or [c for c in range(width) if c == fid]
+        []
+        if ids_only
+        else [c for c in range(width) if c not in (iid, fid)]
+        or [c for c in range(width) if c == fid and fid_is_a_value]
     )
     key = {"IID": str(iid)}
     if samples["IID"].filter(samples["IID"].is_in(table[str(iid)].implode())).is_duplicated().any():
@@ -100,6 +104,13 @@ def read_sample_table(
         )
     joined = samples.select(*key).join(keyed.with_columns(listed=True), on=list(key), how="left", maintain_order="left")
     return SampleTable({names[c]: joined[str(c)] for c in wanted}, joined["listed"].fill_null(False))
+
+
+def column_named(name: object, columns: Collection[str], wanted: str) -> str:
+    """The heading, whatever its letter case."""
+    if (found := next((heading for heading in columns if heading.lower() == wanted.strip().lower()), None)) is None:
+        raise InputError(f"{name} has no column {wanted!r}. Beside the IDs it has: {', '.join(columns)}.")
+    return wanted if wanted in columns else found
 
 
 def _in_order(path: Path, lines: list[str], ids: set[str], n_samples: int) -> list[str | None] | None:

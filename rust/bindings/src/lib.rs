@@ -8,6 +8,7 @@ mod errors;
 mod fitting;
 mod layout;
 mod packed;
+mod regressing;
 mod relatives;
 mod workers;
 
@@ -30,6 +31,8 @@ mod _core {
     use crate::layout::layout;
     #[pymodule_export]
     use crate::packed::Packed;
+    #[pymodule_export]
+    use crate::regressing::minimise;
     #[pymodule_export]
     use crate::relatives::{pair_counts, screen_pairs};
     #[pymodule_export]

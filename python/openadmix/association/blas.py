@@ -1,0 +1,34 @@
+"""Large dense products, all through SciPy's BLAS: NumPy bundles another, whose idle threads would spin against it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import get_blas_funcs
+
+Reals = NDArray[np.floating[Any]]
+
+# With more samples than this, kinships and columns are kept in float32.
+DOUBLE_SAMPLES = 500
+
+
+def precision(n_samples: int) -> type[np.floating[Any]]:
+    return np.float64 if n_samples <= DOUBLE_SAMPLES else np.float32
+
+
+def _by_columns(matrix: Reals) -> tuple[Reals, bool]:
+    """What BLAS can read without a copy, and whether it must be transposed."""
+    return (matrix, False) if matrix.flags.f_contiguous else (matrix.T, True)
+
+
+def times(a: Reals, b: Reals) -> Reals:
+    """a @ b for a matrix and a matrix or vector, in the precision of the larger."""
+    if not (a.size and b.size):
+        return a @ b
+    kind = (a if a.size >= b.size else b).dtype
+    a, b = a.astype(kind, copy=False), b.astype(kind, copy=False)
+    if b.ndim == 1:
+        matrix, turned = _by_columns(a)
+        return np.asarray(get_blas_funcs("gemv", dtype=kind)(1, matrix, b, trans=turned))
+    (left, turn_left), (right, turn_right) = _by_columns(b.T), _by_columns(a.T)
+    return np.asarray(get_blas_funcs("gemm", dtype=kind)(1, left, right, trans_a=turn_left, trans_b=turn_right)).T

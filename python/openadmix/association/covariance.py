@@ -1,0 +1,110 @@
+"""V = ηK + (1 − η)I for any η: solving with it, its determinant, and the trace of its inverse."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.polynomial import Chebyshev
+from scipy.linalg import eigh
+from scipy.special import expit, logit
+
+from openadmix import machine
+from openadmix.association.banded import Banded
+from openadmix.association.blas import Reals, precision, times
+from openadmix.association.families import Families
+from openadmix.association.kinship import Kinship
+from openadmix.errors import InputError
+
+LEAST_ETA, MOST_ETA = 0.01, 0.99
+# Eigenvalues below these, beside a mean of 1, are no rounding error, nor the mark of missing calls or of a cut-off.
+FAR_FROM_DEFINITE, FAR_FOR_FAMILIES = -0.2, -1.0
+ROUNDING = -1e-3
+SPECTRAL_SAMPLES = 2000
+WIDE_DEGREE, NARROW_DEGREE, NARROW = 31, 4, 0.05
+
+
+class Rotated(Protocol):
+    """K in coordinates where V is quick to factor. Vectors are rows."""
+
+    def rotate(self, rows: Reals, *, back: bool = False) -> Reals: ...
+
+    def factor(self, eta: float) -> tuple[float, Callable[[Reals], Reals]]:
+        """log det V, and a function that multiplies by V⁻¹ in the precision of its argument."""
+
+    def least_eigenvalue(self, low: float, high: float) -> float:
+        """Of K as it was given. It need be right only between these two."""
+
+
+class Independent:
+    """No random effect."""
+
+    def rotate(self, rows: Reals, *, back: bool = False) -> Reals:
+        return rows
+
+    def factor(self, eta: float) -> tuple[float, Callable[[Reals], Reals]]:
+        return 0.0, lambda rows: rows
+
+    def least_eigenvalue(self, low: float, high: float) -> float:
+        return 0.0
+
+
+class Spectral:
+    """The eigendecomposition, which for few samples costs less than the work that it saves."""
+
+    def __init__(self, matrix: Reals) -> None:
+        eigenvalues, self._vectors = eigh(matrix.T, overwrite_a=True, check_finite=False, driver="evd")
+        self._least, self._eigenvalues = float(eigenvalues[0]), np.maximum(eigenvalues, 0, dtype=np.float64)
+
+    def rotate(self, rows: Reals, *, back: bool = False) -> Reals:
+        return times(rows.astype(self._vectors.dtype, copy=False), self._vectors.T if back else self._vectors)
+
+    def factor(self, eta: float) -> tuple[float, Callable[[Reals], Reals]]:
+        variances = eta * self._eigenvalues + 1 - eta
+        return float(np.log(variances).sum()), lambda rows: rows / variances.astype(rows.dtype, copy=False)
+
+    def least_eigenvalue(self, low: float, high: float) -> float:
+        return self._least
+
+
+class Covariance:
+    """Here K is divided by its mean diagonal, so η is a share of variance whatever the scale of the user's K."""
+
+    def __init__(self, kinship: Kinship | None) -> None:
+        self.scale = 1.0 if kinship is None else kinship.mean_diagonal
+        self.rotated: Rotated = Independent() if kinship is None else _rotated(kinship, self.scale)
+        far = FAR_FOR_FAMILIES if isinstance(self.rotated, Families) else FAR_FROM_DEFINITE
+        least = self.rotated.least_eigenvalue(far, ROUNDING)
+        self.least_eigenvalue = least if least < ROUNDING else 0.0
+        if least < far:
+            raise InputError(
+                "The kinship is far from positive semi-definite, so it is no covariance. Check that it is not a "
+                "matrix of distances, and that its rows and columns are in one order."
+            )
+        self.is_clipped = not isinstance(self.rotated, Banded)
+        self.most_eta = MOST_ETA / (1 - (0 if self.is_clipped else self.least_eigenvalue))
+
+    def logdet_curve(self, eta: float | None) -> Chebyshev:
+        """log det V by the log-odds of η, near `eta` or else over its whole range. Its slope gives the trace."""
+        domain = logit([LEAST_ETA, self.most_eta]) if eta is None else logit(eta) + np.array([-NARROW, NARROW])
+
+        def logdets(odds: Reals) -> Any:
+            return np.array([self.rotated.factor(value)[0] for value in expit(odds)])
+
+        return Chebyshev.interpolate(logdets, WIDE_DEGREE if eta is None else NARROW_DEGREE, domain)
+
+
+def _rotated(kinship: Kinship, scale: float) -> Rotated:
+    size = len(kinship)
+    # The intercept absorbs the direction of the mean. A centred K has no variance there, which would reward η → 1
+    # for nothing, so that direction is given the mean variance. No coefficient or prediction depends on it.
+    along_mean = (kinship @ np.ones(size)).mean() / scale
+    lift = (1 - along_mean) / size if along_mean < 0.5 else 0.0
+    if kinship.dense is None:
+        factors = np.zeros((size, 0)) if kinship.factors is None else kinship.factors / np.sqrt(scale)
+        sparse = None if kinship.sparse is None else kinship.sparse / scale
+        return Families(sparse, np.column_stack([factors, np.full(size, np.sqrt(lift))]))
+    machine.require_memory(16 * size * size, f"A dense kinship of {size:,} samples", "Use one of low rank.")
+    matrix = kinship.to_numpy(precision(size))
+    matrix /= scale
+    matrix += lift
+    return Spectral(matrix) if size <= SPECTRAL_SAMPLES else Banded(matrix)

@@ -1,0 +1,225 @@
+"""The penalised fits, with scikit-learn's conventions."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+from scipy.special import expit
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from openadmix import checks, runtime
+from openadmix.arrays import Doubles
+from openadmix.association.design import Features, shape_of
+from openadmix.association.hazards import FollowUp
+from openadmix.association.kinship import Kinship
+from openadmix.association.mixed import Adjustment, select
+from openadmix.association.result import Selection
+from openadmix.association.scoring import ScoreModel
+from openadmix.association.survival import Sampling, select_for_survival
+from openadmix.errors import InputError
+from openadmix.io.genotypes import Genotypes
+from openadmix.io.labels import as_labels
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Selector(BaseEstimator):  # type: ignore[misc]
+    threads: int | None = None
+    quiet: bool = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def model_(self) -> ScoreModel:
+        """What `openadmix.score` applies to another cohort, matching alleles."""
+        check_is_fitted(self)
+        if self._variants is None:
+            raise AttributeError("Only a fit to Genotypes has a model_, since an array names no alleles.")
+        return ScoreModel.of(self._selection, self._variants)
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        with runtime.running(self.threads, self.quiet), runtime.threaded_blas():
+            yield
+
+    def _features(self, X: Any, *, reset: bool) -> Features:
+        variants = X.variants.select("id", "position", "a1", "a2") if isinstance(X, Genotypes) else None
+        if reset:
+            self._variants: pl.DataFrame | None = None if variants is None else X.variants
+        if variants is None:
+            kinds = [np.float64, np.float32, np.int8, np.int64]
+            return np.asarray(validate_data(self, X, reset=reset, dtype=kinds, ensure_all_finite="allow-nan"))
+        if reset:
+            self.n_features_in_ = len(variants)
+        elif len(variants) != self.n_features_in_ or not (
+            self._variants is None or variants.equals(self._variants.select(variants.columns))
+        ):
+            raise InputError(
+                "These are not the variants that were fitted. openadmix.score(fit.model_, X) matches them."
+            )
+        return X  # type: ignore[no-any-return]
+
+    def _keep(self, selection: Selection, skipped: int = 0) -> Self:
+        self._selection, self.coef_ = selection, selection.coefficients
+        self.path_, self.coef_path_ = selection.table, selection.coefficient_path
+        self.lambda_, self.stop_reason_ = selection.step.strength, selection.walk.stopped
+        self.intercept_ = float(self.path_["intercept"][selection.walk.best])
+        self.covariate_coef_ = selection.fixed[1 + skipped :]
+        return self
+
+    def _of_covariates(self, covariates: ArrayLike | None, n_samples: int) -> Doubles:
+        values = checks.columns("covariates", covariates, n_samples)
+        if values.shape[1] != len(self.covariate_coef_):
+            raise InputError(f"The fit had {len(self.covariate_coef_)} covariates, not {values.shape[1]}.")
+        return np.asarray(values @ self.covariate_coef_)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MixedLasso(RegressorMixin, _Selector, Adjustment):  # type: ignore[misc]
+    """Selects features for a trait in a penalised linear mixed model, with Var(y) = σ²(ηK + (1 − η)I).
+
+    Args:
+        penalty: "lasso", "ridge", "elastic-net" with `l1_ratio` (0.5), or "scad" or "mcp" with `gamma` (3.7, 3).
+        penalty_factors: Multiplies λ for each feature. 0 always keeps one, and infinity never.
+        standardize: Penalise each feature in units of its SD. Coefficients are for each allele either way.
+        lambdas: By default `n_lambdas` fall from where nothing is selected to `lambda_min_ratio` of that.
+        max_features: End the path there. By default it ends at saturation, or far past the best λ.
+        criterion: "hdbic", "bic", or "cv" with `folds` folds. By default HDBIC, but CV for ridge and the baselines.
+        solver: "cd" is coordinate descent, and "ag" accelerated gradient.
+        tol: The violation of stationarity that is allowed, as a share of λ.
+        pcs: Unpenalised principal components: by default 10 for a binary trait and the method "pcs", or else none.
+        family: "binomial" is logistic, with no random effect. "auto" takes it for a trait of 0/1 or 1/2.
+        method: "mixed", or the baseline "two-step" or "pcs".
+        eta: "estimate" at each λ, hold at the "null" fit, or a number. 0 gives the plain lasso.
+        rank: Use that many components and the close relatives for K. By default 20, above 5,000 samples.
+
+    Attributes:
+        coef_, intercept_, covariate_coef_, lambda_: The chosen model.
+        eta_, sigma2_, heritability_: For K as it was given, and the share of variance that it explains.
+        random_effects_: Each sample's BLUP. `shares_` divides their variance among the kinships and the grouping.
+        path_, coef_path_, stop_reason_: A row for each λ in a frame and in a sparse matrix, and why they end.
+    """
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        kinship: Any = None,
+        covariates: ArrayLike | None = None,
+        grouping: Iterable[object] | None = None,
+    ) -> Self:
+        """`X` is `Genotypes`, or an array in which NaN is missing. `kinship` is a matrix, or a list of them; by
+        default it comes from `X`. A sparse one holds relatives, and gets principal components added. `grouping`
+        is a label for each sample, for one more random effect.
+        """
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        features = self._features(X, reset=True)
+        size = shape_of(features)[0]
+        values = checks.columns("y", column_or_1d(y, warn=True), size)[:, 0]
+        with self._running():
+            kinships = [None if matrix is None else Kinship.of(matrix, size) for matrix in _listed(kinship) or [None]]
+            labels = None if grouping is None else as_labels(grouping, size)
+            groups = [] if labels is None else [Kinship.of_groups(labels, size)]
+            fixed = checks.columns("covariates", covariates, size)
+            is_dense = kinships[0] is not None and kinships[0].sparse is None
+            selection = select(
+                features, values, fixed, kinships, groups, self, extend=self._variants is not None or not is_dense
+            )
+        chosen = selection.walk.table.row(selection.walk.best, named=True)
+        self.eta_, self.sigma2_, self.heritability_ = (chosen[name] for name in ("eta", "sigma2", "heritability"))
+        self.random_effects_, self.shares_, self.family_ = selection.random_effects, selection.shares, selection.family
+        self._kinship_count, self._group_effects = len(kinships), {}
+        if labels is not None and selection.duals:
+            sums = pl.DataFrame({"group": labels, "effect": selection.duals[-1]}).group_by("group").sum()
+            self._group_effects = dict(sums.rows())
+        return self._keep(selection)
+
+    def predict(
+        self,
+        X: Any,
+        kinship: Any = None,
+        covariates: ArrayLike | None = None,
+        grouping: Iterable[object] | None = None,
+        *,
+        random_effect: bool = True,
+    ) -> Doubles:
+        """The expected trait, or for a binary one the probability of a case.
+
+        `kinship` is new × fitted samples, or a list as in `fit`. Without it, the random effect comes from the
+        features if the fit's kinship did. A group that the fit did not see has no effect.
+        """
+        check_is_fitted(self)
+        features, selection = self._features(X, reset=False), self._selection
+        size, matrices = shape_of(features)[0], _listed(kinship) if random_effect and selection.duals else []
+        if matrices and len(matrices) != self._kinship_count:
+            raise InputError(f"The fit had {self._kinship_count} kinships, not {len(matrices)}.")
+        from_features = random_effect and (not matrices or matrices[0] is None)
+        with self._running():
+            weights = self.coef_ + (selection.background if from_features else selection.components)
+            total = selection.fixed[0] + selection.genetic(features, weights) + self._of_covariates(covariates, size)
+        for matrix, dual in zip(matrices, selection.duals, strict=False):
+            if matrix is not None and np.shape(matrix) != (size, len(dual)):
+                raise InputError(
+                    f"The kinship must be new x fitted samples, {size, len(dual)}, not {np.shape(matrix)}."
+                )
+            total += 0 if matrix is None else matrix @ dual
+        if grouping is not None and random_effect:
+            total += [self._group_effects.get(label, 0.0) for label in as_labels(grouping, size)]
+        return np.asarray(expit(total) if selection.family == "binomial" else total)
+
+
+def _listed(kinship: Any) -> list[Any]:
+    is_list = isinstance(kinship, list | tuple) and all(
+        part is None or hasattr(part, "__matmul__") and np.ndim(part) != 1 for part in kinship
+    )
+    return [] if kinship is None else list(kinship) if is_list else [kinship]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CaseBaseLasso(_Selector, Sampling):
+    """Selects features for the time to an event. Terms in time, covariates and 10 principal components are unpenalised.
+
+    `hazard`, `spline_df` and `ratio` are as for `CaseBase`, and the rest as for `MixedLasso`. Folds are made by person.
+    With several causes, `cause` is the one to select for, and the others count as censored.
+    """
+
+    def fit(
+        self,
+        X: Any,
+        time: ArrayLike,
+        event: ArrayLike,
+        entry: ArrayLike | None = None,
+        covariates: ArrayLike | None = None,
+        person: ArrayLike | None = None,
+    ) -> Self:
+        """For several (start, stop] rows a person, `person` gives each one's row of `X`."""
+        features, follow_up = self._features(X, reset=True), FollowUp.of(time, event, entry)
+        size, count = shape_of(features)[0], len(follow_up.time)
+        rows = np.arange(size) if person is None else np.asarray(person)
+        if rows.shape != (count,) or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= size:
+            raise InputError(f"The {count:,} rows of follow-up must be X's {size:,}, or each name its `person` in X.")
+        with self._running():
+            fixed = checks.columns("covariates", covariates, count)
+            self._survival = select_for_survival(features, follow_up, fixed, rows.astype(np.int64), self)
+        self.moments_ = self._survival.moments
+        return self._keep(self._survival.selection, len(self._survival.terms.names))
+
+    def predict(self, X: Any, covariates: ArrayLike | None = None) -> Doubles:
+        """The log hazard ratio, against features at their means and covariates of 0."""
+        check_is_fitted(self)
+        features = self._features(X, reset=False)
+        with self._running():
+            genetic = self._selection.genetic(features, self.coef_ + self._selection.background)
+        return genetic + self._of_covariates(covariates, len(genetic))
+
+    def risk(self, X: Any, times: ArrayLike, covariates: ArrayLike | None = None, *, start: float = 0.0) -> Doubles:
+        """Samples × times: the probability of the event by each time, if no other cause comes first."""
+        return self._survival.risk(self.predict(X, covariates), times, start)

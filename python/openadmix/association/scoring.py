@@ -1,0 +1,84 @@
+"""Polygenic scores for another cohort, and the file of the model that gives them."""
+
+import os
+from dataclasses import dataclass
+from typing import BinaryIO, Self
+
+import numpy as np
+import polars as pl
+
+from openadmix import runtime
+from openadmix.arrays import spread
+from openadmix.association.design import linear
+from openadmix.association.result import Selection
+from openadmix.io.alleles import shared_variants
+from openadmix.io.genotypes import VARIANT_COLUMNS
+from openadmix.io.models import reading_model, write_model
+from openadmix.io.results import ResultSet
+from openadmix.io.sources import FilePath, Source, open_genotypes
+
+FORMAT_VERSION = 1
+# Variants with no weight are kept too, since A/T and C/G SNPs take their strand from others.
+WITNESSES = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScoreModel:
+    variants: pl.DataFrame
+    """With, for each copy of `a2`: its `mean`, the selected `beta`, and the `background` weight."""
+    family: str
+    """gaussian, binomial or hazard."""
+    intercept: float
+    """Where variants and covariates are at their means."""
+
+    def __repr__(self) -> str:
+        return f"<ScoreModel: {self.family}, {(self.variants['beta'] != 0).sum():,} selected variants>"
+
+    @classmethod
+    def of(cls, selection: Selection, variants: pl.DataFrame) -> Self:
+        weights = {"mean": selection.mean, "beta": selection.coefficients, "background": selection.background}
+        kept = (weights["beta"] != 0) | (weights["background"] != 0)
+        kept[spread(len(kept), WITNESSES)] = True
+        table = variants.select(*VARIANT_COLUMNS, **weights).filter(kept)
+        return cls(table, selection.family, 0.0 if selection.family == "hazard" else selection.centre)
+
+    def write(self, file: BinaryIO) -> None:
+        write_model(file, self.variants, FORMAT_VERSION, {"family": self.family, "intercept": self.intercept})
+
+    def save(self, path: FilePath) -> None:
+        with ResultSet(path, [""]) as results, results.open("") as file:
+            self.write(file)
+
+
+def load_score_model(name: str | os.PathLike[str]) -> ScoreModel:
+    """Reads the PREFIX.model that `openadmix select` wrote."""
+    with reading_model(name, FORMAT_VERSION, "the PREFIX.model that `openadmix select` wrote") as (table, record):
+        weights = pl.col("mean", "beta", "background").cast(pl.Float64)
+        if not np.isfinite(table.select(weights).to_numpy()).all():
+            raise ValueError
+        return ScoreModel(table.select(*VARIANT_COLUMNS, weights), str(record["family"]), float(record["intercept"]))
+
+
+def score(
+    model: ScoreModel | FilePath, genotypes: Source, *, threads: int | None = None, quiet: bool = False
+) -> pl.DataFrame:
+    """FID, IID and the `score`: the intercept, plus the `selected` variants' part, plus the `background`.
+
+    The background is the random effect, and what unpenalised principal components explained. Variants are matched
+    as in `project`. One that is absent or not called counts as its mean in the fitted cohort.
+    """
+    with runtime.running(threads, quiet):
+        model = model if isinstance(model, ScoreModel) else load_score_model(model)
+        shared, match = shared_variants(model.variants, open_genotypes(genotypes))
+        found = model.variants[match.reference]
+        wanted, present = (int((table["beta"] != 0).sum()) for table in (model.variants, found))
+        if present < wanted:
+            runtime.note(
+                f"{wanted - present:,} of the {wanted:,} selected variants are absent, and count as their means."
+            )
+        mean, sign = np.where(match.swapped, 2 - found["mean"], found["mean"]), np.where(match.swapped, -1, 1)
+        parts = {}
+        for name, column in (("selected", "beta"), ("background", "background")):
+            rows = np.flatnonzero(weights := sign * found[column].to_numpy())
+            parts[name] = linear(shared, rows, weights[rows], mean[rows])
+    return shared.samples.select("FID", "IID", score=model.intercept + parts["selected"] + parts["background"], **parts)

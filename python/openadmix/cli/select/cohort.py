@@ -1,0 +1,93 @@
+"""The samples that have all that `select` needs, with their values."""
+
+from typing import Any, NamedTuple
+
+import click
+import numpy as np
+import polars as pl
+
+from openadmix import runtime
+from openadmix.arrays import Doubles, Flags, Indices
+from openadmix.cli.inputs import Inputs
+from openadmix.errors import InputError
+from openadmix.io.genotypes import Genotypes
+from openadmix.io.traits import Traits, covariates_of, located
+
+
+class Cohort(NamedTuple):
+    genotypes: Genotypes
+    all_samples: pl.DataFrame
+    rows: Indices
+    """Of the samples that are kept, among all."""
+    outcomes: dict[str, Doubles]
+    """The phenotype, or else time, event and perhaps entry."""
+    covariates: Doubles
+    covariate_names: list[str]
+    groups: list[pl.Series]
+
+
+def read_cohort(inputs: Inputs, options: dict[str, Any]) -> Cohort:
+    """Takes the options that it uses out of `options`."""
+    genotypes = inputs.open()
+    samples = genotypes.samples
+    pheno = (
+        Traits.read(options["pheno"], samples)
+        if "pheno" in options
+        else Traits("the .fam", {"6": samples["phenotype"]})
+    )
+    tables = [Traits.read(name, samples) for name in options.get("covar", ())]
+    names: dict[str, Any] = {role: options.pop(role) for role in ("time", "event", "entry") if role in options}
+    if names and (not {"time", "event"} <= set(names) or "pheno_name" in options):
+        raise click.UsageError("--time and --event go together, in place of --pheno-name.")
+    headings = {
+        role: pheno.heading(name) for role, name in (names or {"phenotype": options.pop("pheno_name", None)}).items()
+    }
+    outcomes = {role: pheno.numbers(heading) for role, heading in headings.items()}
+    if "phenotype" in outcomes:
+        _mark_missing_controls(outcomes["phenotype"], pheno, options.get("family", "auto"))
+    grouping, wanted = options.pop("group", []), options.pop("covar_name", [])
+    groups = [table.columns[heading] for table, heading in (located([*tables, pheno], name) for name in grouping)]
+    # One table may serve as both, and then the outcome is no covariate. Columns without a header share their numbers.
+    skipped = [
+        *grouping,
+        *(h for h in headings.values() if not h.isdigit() or options.get("pheno") in options.get("covar", ())),
+    ]
+    covariates = covariates_of([*tables, pheno] if wanted else tables, wanted, options.pop("categorical", []), skipped)
+
+    filtered = inputs.filtered(genotypes, row=pl.int_range(len(samples), eager=True))
+    rows = filtered.samples["row"].to_numpy()
+    gaps: list[Flags] = [*map(np.isnan, covariates.values()), *(np.asarray(group.is_null()) for group in groups)]
+    lacking = {
+        "time or event" if names else "phenotype": np.isnan(list(outcomes.values())).any(axis=0),
+        "covariate": np.any([*gaps, np.zeros(len(samples), bool)], axis=0),
+    }
+    complete = np.ones(len(rows), bool)
+    for reason, missing in lacking.items():
+        if count := int((missing[rows] & complete).sum()):
+            runtime.note(f"Dropped {count:,} samples with a missing {reason}.")
+        complete &= ~missing[rows]
+    if not complete.any():
+        raise InputError(
+            f"No sample has a value in {pheno.name}" + (" and every covariate." if covariates else ". Use --pheno.")
+        )
+    rows = rows[complete]
+    return Cohort(
+        filtered.subset(complete),
+        samples,
+        rows,
+        {role: values[rows] for role, values in outcomes.items()},
+        np.reshape([values[rows] for values in covariates.values()], (len(covariates), len(rows))).T,
+        list(covariates),
+        [group[rows] for group in groups],
+    )
+
+
+def _mark_missing_controls(values: Doubles, table: Traits, family: str) -> None:
+    """PLINK codes controls 1, cases 2 and unknown 0, which elsewhere could be a count."""
+    if set(np.unique(values[~np.isnan(values)]).tolist()) == {0, 1, 2} and family != "gaussian":
+        if family == "auto" and not table.is_plink:
+            raise InputError(
+                f"The phenotype in {table.name} is 0, 1 or 2. Use --family binomial if 0 is missing, as in PLINK, "
+                "or --family gaussian if it is a number."
+            )
+        values[values == 0] = np.nan

@@ -1,0 +1,98 @@
+"""Figures of a penalised path, and of times to events."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from openadmix.arrays import Doubles, Indices, spread
+from openadmix.association.hazards import FollowUp, PersonMoments
+from openadmix.association.result import Selection
+from openadmix.plot.style import PALETTE, WIDTH, colours, new_figure, shortened, styled
+
+MAX_LINES = 1500
+MAX_POINTS = 5000
+CRITERIA = {"hdbic": "HDBIC", "bic": "BIC", "cv": "Cross-validation error"}
+
+
+@styled()
+def path_plot(selection: Selection) -> Figure:
+    """Each coefficient against λ. Those of the chosen model are in colour."""
+    path, strengths = selection.coefficient_path, selection.walk.table["lambda"].to_numpy()
+    entered = np.unique(path.indices)
+    entered = (
+        entered[np.argsort(-abs(path[:, entered]).max(axis=0).toarray().ravel())[:MAX_LINES]][::-1]
+        if len(entered)
+        else entered
+    )
+    shades = np.where(np.isin(entered, selection.step.features), PALETTE[0], "#C8C8C8")
+    lines = [np.column_stack([strengths, values]) for values in path[:, entered].toarray().T]
+    figure = new_figure(WIDTH / 2, 2.6)
+    axes = figure.subplots()
+    axes.add_collection(LineCollection(lines, colors=shades.tolist(), linewidths=0.6))
+    axes.plot(strengths, np.zeros(len(strengths)), color="black", lw=0.4)
+    axes.axvline(selection.step.strength, color=PALETTE[5], lw=0.8, ls="--")
+    axes.set(xscale="log", xlabel="λ", ylabel="Effect of each allele")
+    axes.invert_xaxis()
+    return figure
+
+
+@styled()
+def criterion_plot(selection: Selection) -> Figure:
+    table, name = selection.walk.table, selection.criterion
+    figure = new_figure(WIDTH / 2, 2.6)
+    axes = figure.subplots()
+    errors = table["cv_se"] if name == "cv" else None
+    axes.errorbar(table["lambda"], table[name], errors, color=PALETTE[0], ecolor="#C8C8C8", marker="o", ms=2, lw=0.8)
+    axes.axvline(
+        selection.step.strength, color=PALETTE[5], lw=0.8, ls="--", label=f"{len(selection.step.features):,} selected"
+    )
+    axes.set(xscale="log", xlabel="λ", ylabel=CRITERIA[name])
+    axes.invert_xaxis()
+    axes.legend()
+    return figure
+
+
+@styled()
+def risk_plot(times: ArrayLike, risks: Mapping[str, ArrayLike]) -> Figure:
+    """A curve of absolute risk over the times, for each named profile."""
+    figure = new_figure(WIDTH / 2, 2.6)
+    axes = figure.subplots()
+    lines = [
+        axes.plot(times, np.ravel(risk), color=c, lw=1)[0]
+        for risk, c in zip(risks.values(), colours(len(risks)), strict=True)
+    ]
+    axes.set(xlabel="Time", ylabel="Absolute risk", ylim=(0, None))
+    axes.legend(lines, [shortened(str(name)) for name in risks])
+    axes.margins(x=0)
+    return figure
+
+
+@styled()
+def population_time_plot(
+    time: ArrayLike, event: ArrayLike, entry: ArrayLike | None = None, moments: PersonMoments | None = None
+) -> Figure:
+    """The people at risk over time, as an area. Events, and the base series of `moments`, fall at random heights."""
+    follow_up, rng = FollowUp.of(time, event, entry), np.random.default_rng(0)
+    starts, stops = np.sort(follow_up.entry), np.sort(follow_up.time)
+
+    def at_risk(moment: Doubles) -> Indices:
+        return np.searchsorted(starts, moment) - np.searchsorted(stops, moment)
+
+    figure = new_figure(WIDTH / 2, 2.6)
+    axes = figure.subplots()
+    grid = np.linspace(starts[0], stops[-1], 1001)[1:]
+    axes.fill_between(grid, at_risk(grid), color="#E4E4E4", lw=0)
+    causes = range(1, follow_up.cause.max() + 1)
+    series = {} if moments is None else {"base series": ("#999999", moments.time[moments.cause == 0])}
+    for cause, colour in zip(causes, colours(len(causes)), strict=True):
+        series[f"cause {cause}" if len(causes) > 1 else "event"] = colour, follow_up.time[follow_up.cause == cause]
+    for name, (colour, times) in series.items():
+        shown = times[spread(len(times), MAX_POINTS)]
+        axes.plot(shown, rng.random(len(shown)) * at_risk(shown), ".", color=colour, ms=2, mew=0, label=name)
+    axes.set(xlabel="Time", ylabel="People at risk", ylim=(0, None))
+    axes.margins(x=0)
+    figure.legend(loc="outside upper center", ncols=min(len(series), 4), markerscale=3)
+    return figure
