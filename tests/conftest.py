@@ -1,3 +1,4 @@
+import ctypes
 import os
 import shutil
 import subprocess
@@ -7,6 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from openadmix.cli import commands
+from openadmix.compute.cpu import CpuEngine
+from openadmix.compute.cuda import CudaEngine
 from support import random_calls, write_bed
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -59,3 +62,25 @@ def cli(tmp_path, monkeypatch):
         return result.output
 
     return run
+
+
+@pytest.fixture(scope="session")
+def gpu(tmp_path_factory):
+    """A stand-in for the driver, which runs the kernels on the CPU. With OPENADMIX_TEST_GPU=1, None and a real card."""
+    if os.environ.get("OPENADMIX_TEST_GPU"):
+        return None
+    compiler, folder, sources = program("c++"), tmp_path_factory.mktemp("gpu"), Path(__file__).with_name("gpu")
+    paths = f'-DFOLDER="{folder}"', f'-DTHREADS_HEADER="{sources / "threads.h"}"'
+    libraries = []
+    # A library that is loaded already is found by its name.
+    for name in ("libcuda.so", "libnvrtc.so"):
+        compiler("-shared", "-fPIC", f"-Wl,-soname,{name}", *paths, sources / "stand_in.cpp", "-o", folder / name)
+        libraries.append(ctypes.CDLL(folder / name))
+    return libraries[0]
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def engine_kind(request):
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
+    return {"cpu": CpuEngine, "cuda": CudaEngine}[request.param]

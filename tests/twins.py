@@ -113,3 +113,17 @@ def pair_counts(calls):
     """Samples × samples × 5: both heterozygous, opposite, each one's heterozygotes, and both called."""
     none, one, two, called = ((x).astype(float) for x in (calls == 0, calls == 1, calls == 2, calls >= 0))
     return np.stack([one @ one.T, none @ two.T + two @ none.T, one @ called.T, called @ one.T, called @ called.T], -1)
+
+
+def violations(coefficients, slopes, strength, shape):
+    """How far each coefficient is from stationary, where the loss falls along it at its slope."""
+    (name, parameter), size = shape, np.abs(coefficients)
+    if name == "scad":
+        derivative = np.minimum(strength, np.maximum(parameter * strength - size, 0) / (parameter - 1))
+    elif name == "mcp":
+        derivative = np.maximum(strength - size / parameter, 0)
+    else:
+        derivative = strength * (1 if name == "lasso" else parameter + (1 - parameter) * size)
+    return np.where(
+        size > 0, np.abs(slopes - np.sign(coefficients) * derivative), np.maximum(np.abs(slopes) - derivative, 0)
+    )

@@ -10,10 +10,13 @@ from openadmix.arrays import Bytes, Counts, Doubles, Flags, Floats, Indices, Lab
 
 __all__ = [
     "BOUND",
+    "Card",
     "Models",
     "Packed",
+    "Uploaded",
     "Workers",
     "__version__",
+    "compile_kernels",
     "convert_ped",
     "convert_variant_calls",
     "extrapolate",
@@ -74,6 +77,19 @@ class Models:
     def solve(self, shift: Floats | None = None) -> tuple[Floats, float]: ...
     def probe(self, shift: Floats) -> tuple[Doubles, float]: ...
 
+@final
+class Card:
+    def __new__(cls) -> Card: ...
+    @property
+    def name(self) -> str: ...
+    def upload(self, workers: Workers, packed: Packed) -> Uploaded: ...
+    def best_proportions(self, rows: Floats, gradients: Floats, hessians: Floats) -> tuple[Floats, float]: ...
+
+@final
+class Uploaded:
+    @property
+    def resident_snps(self) -> int: ...
+
 @type_check_only
 class Outcome(TypedDict):
     p: Floats
@@ -112,6 +128,7 @@ def sweep(
     thinning: int = 1,
     phase: int = 0,
     stored: Floats | None = None,
+    uploaded: Uploaded | None = None,
 ) -> Outcome: ...
 def extrapolate(workers: Workers, rows: Floats, previous: Floats, factor: float, *, simplex: bool) -> Floats: ...
 def rebase(workers: Workers, p: Floats, pressure: Floats, basis: Floats) -> Floats: ...
@@ -135,6 +152,7 @@ def minimise(
 def layout(packed: Packed) -> Layout: ...
 def feature_scores(workers: Workers, counts: Counts, slope: Doubles, intercept: Doubles) -> Doubles: ...
 def kmeans(workers: Workers, points: Floats, k: int, seeds: Sequence[int]) -> list[tuple[Floats, float]]: ...
+def compile_kernels(k: int, capability: int) -> str: ...
 def simd_levels() -> list[str]: ...
 def convert_variant_calls(
     workers: Workers, path: str | PathLike[str], bed: str | PathLike[str]

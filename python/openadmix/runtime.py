@@ -13,6 +13,9 @@ from openadmix import _core, machine
 from openadmix.errors import InputError, OpenAdmixError
 from openadmix.progress import Progress
 
+# BLAS threads spin as they wait for each other, so on a busy machine small products are far slower with them.
+THREADED_SAMPLES = 800
+
 _workers: ContextVar[_core.Workers | None] = ContextVar("workers", default=None)
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 _libraries = cache(ThreadpoolController)
@@ -74,7 +77,7 @@ def running(threads: int | None = None, quiet: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def threaded_blas() -> Iterator[None]:
+def threaded_blas(n_samples: int) -> Iterator[None]:
     """For work that is mostly large dense products. It looks anew, since SciPy brings a BLAS of its own."""
-    with ThreadpoolController().limit(limits=workers().threads, user_api="blas"):
+    with ThreadpoolController().limit(limits=workers().threads if n_samples > THREADED_SAMPLES else 1, user_api="blas"):
         yield

@@ -1,4 +1,4 @@
-"""The sweep against its twins."""
+"""The sweep against its twins, on each engine."""
 
 import numpy as np
 import pytest
@@ -16,7 +16,7 @@ from support import random_calls, random_shape
 class Case:
     """Random calls and a random point. Odd seeds add weights, ploidy, a fold and fixed rows."""
 
-    def __init__(self, seed, shape=None):
+    def __init__(self, seed, shape=None, kind=CpuEngine):
         n, m, k, missing = shape or random_shape(seed)
         self.calls, q, p = random_calls(seed, n, m, k, missing)
         rng = np.random.default_rng(seed)
@@ -24,7 +24,7 @@ class Case:
             floats(0.7 * q + 0.3 * rng.dirichlet(np.ones(k), n)), floats(0.8 * p + 0.2 * rng.random((m, k)))
         )
         self.q, self.p = (rows.astype(float) for rows in self.point)
-        self.engine, self.terms = CpuEngine(oa.open_genotypes(self.calls)), Terms()
+        self.engine, self.terms = kind(oa.open_genotypes(self.calls)), Terms()
         self.sample_weights, self.snp_weights = np.ones(n), np.ones(m)
         self.fixed_q, self.fixed_p = np.zeros(n, bool), np.zeros(m, bool)
         if seed % 2:
@@ -38,15 +38,15 @@ class Case:
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_score(seed):
-    case = Case(seed)
+def test_score(seed, engine_kind):
+    case = Case(seed, kind=engine_kind)
     expected = twins.loglik(case.calls, case.q, case.p, case.weights)
     assert case.engine.score(case.point, case.terms) == pytest.approx(expected, rel=1e-7, abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_em_sweep(seed):
-    case = Case(seed)
+def test_em_sweep(seed, engine_kind):
+    case = Case(seed, kind=engine_kind)
     sweep = case.engine.sweep(case.point, case.terms, Method.EM)
     p = np.where(
         case.still_p[:, None], case.p, twins.em_frequencies(case.calls, case.q, case.p, case.sample_weights[:, None])
@@ -58,10 +58,10 @@ def test_em_sweep(seed):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_newton_sweep(seed):
+def test_newton_sweep(seed, engine_kind):
     # Enough calls that every row's step is unique.
     n, m, k, missing = random_shape(seed)
-    case = Case(seed, (n + 12 * k, m % 150 + 25 * k, k, missing))
+    case = Case(seed, (n + 12 * k, m % 150 + 25 * k, k, missing), engine_kind)
     sweep = case.engine.sweep(case.point, case.terms, Method.EXACT_NEWTON)
     p = np.where(
         case.still_p[:, None], case.p, twins.newton_frequencies(case.calls, case.q, case.p, case.sample_weights)

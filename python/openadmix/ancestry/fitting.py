@@ -24,7 +24,7 @@ from openadmix.compute.engines import Device, open_engine
 from openadmix.compute.steps import Point, Sparsity
 from openadmix.errors import InputError
 from openadmix.io.genotypes import digest_of
-from openadmix.io.sources import FilePath, Source, open_genotypes
+from openadmix.io.sources import FilePath, Source
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -75,30 +75,27 @@ def fit_range(
     folds = _how_many("The number of folds", cv, defaults.FOLDS, defaults.MAX_FOLDS)
     replicates = _how_many("The number of replicates", bootstrap, defaults.REPLICATES, defaults.MAX_REPLICATES)
     sparsity = Sparsity(checks.number("penalty", penalty, 0, 1e12), checks.number("epsilon", epsilon, 1e-9, 1e9))
-    with runtime.running(threads, quiet), checkpoint:
-        genotypes = open_genotypes(genotypes, scratch=scratch)
+    with runtime.running(threads, quiet), checkpoint, open_engine(genotypes, device, client, scratch) as engine:
+        genotypes = engine.genotypes
         given = Given.of(genotypes, k, supervised, fixed_q, fixed_p)
-        with open_engine(genotypes, device, client, scratch) as engine:
-            problem = Problem.of(
-                engine, given, aims, all_chromosomes, ploidy, haploid, sparsity if penalty else None, seed
-            )
-            options = {
-                "runs": runs,
-                "cv": folds,
-                "bootstrap": replicates,
-                "aims": aims and int(aims),
-                "all_chromosomes": bool(all_chromosomes),
-                "ploidy": None if ploidy is None else np.unique(ploidy).tolist(),
-                "haploid": haploid,
-                "penalty": sparsity.weight,
-                "epsilon": sparsity.epsilon,
-                **{name: np.asarray(value).tolist() for name, value in asdict(optimiser).items()},
-            }
-            known = digest_of(given.digest.encode(), np.asarray(problem.terms.ploidy).tobytes())
-            checkpoint.begin(problem.dataset, options | {"k": given.ks, "the digest of labels and ploidy": known})
-            if (few := problem.few_calls(given.ks[-1])).any():
-                runtime.note(f"Too few calls for the proportions to mean much, in {genotypes.name_samples(few)}.")
-            return _study(problem, optimiser, options, checkpoint, time.perf_counter() - started)
+        problem = Problem.of(engine, given, aims, all_chromosomes, ploidy, haploid, sparsity if penalty else None, seed)
+        options = {
+            "runs": runs,
+            "cv": folds,
+            "bootstrap": replicates,
+            "aims": aims and int(aims),
+            "all_chromosomes": bool(all_chromosomes),
+            "ploidy": None if ploidy is None else np.unique(ploidy).tolist(),
+            "haploid": haploid,
+            "penalty": sparsity.weight,
+            "epsilon": sparsity.epsilon,
+            **{name: np.asarray(value).tolist() for name, value in asdict(optimiser).items()},
+        }
+        known = digest_of(given.digest.encode(), np.asarray(problem.terms.ploidy).tobytes())
+        checkpoint.begin(problem.dataset, options | {"k": given.ks, "the digest of labels and ploidy": known})
+        if (few := problem.few_calls(given.ks[-1])).any():
+            runtime.note(f"Too few calls for the proportions to mean much, in {genotypes.name_samples(few)}.")
+        return _study(problem, optimiser, options, checkpoint, time.perf_counter() - started)
 
 
 def fit(genotypes: Source, k: int | None = None, **options: Any) -> Fit:

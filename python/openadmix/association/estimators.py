@@ -1,7 +1,6 @@
 """The penalised fits, with scikit-learn's conventions."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -43,11 +42,6 @@ class _Selector(BaseEstimator):  # type: ignore[misc]
         if self._variants is None:
             raise AttributeError("Only a fit to Genotypes has a model_, since an array names no alleles.")
         return ScoreModel.of(self._selection, self._variants)
-
-    @contextmanager
-    def _running(self) -> Iterator[None]:
-        with runtime.running(self.threads, self.quiet), runtime.threaded_blas():
-            yield
 
     def _features(self, X: Any, *, reset: bool) -> Features:
         variants = X.variants.select("id", "position", "a1", "a2") if isinstance(X, Genotypes) else None
@@ -124,7 +118,7 @@ class MixedLasso(RegressorMixin, _Selector, Adjustment):  # type: ignore[misc]
         features = self._features(X, reset=True)
         size = shape_of(features)[0]
         values = checks.columns("y", column_or_1d(y, warn=True), size)[:, 0]
-        with self._running():
+        with runtime.running(self.threads, self.quiet), runtime.threaded_blas(size):
             kinships = [None if matrix is None else Kinship.of(matrix, size) for matrix in _listed(kinship) or [None]]
             labels = None if grouping is None else as_labels(grouping, size)
             groups = [] if labels is None else [Kinship.of_groups(labels, size)]
@@ -162,7 +156,7 @@ class MixedLasso(RegressorMixin, _Selector, Adjustment):  # type: ignore[misc]
         if matrices and len(matrices) != self._kinship_count:
             raise InputError(f"The fit had {self._kinship_count} kinships, not {len(matrices)}.")
         from_features = random_effect and (not matrices or matrices[0] is None)
-        with self._running():
+        with runtime.running(self.threads, self.quiet):
             weights = self.coef_ + (selection.background if from_features else selection.components)
             total = selection.fixed[0] + selection.genetic(features, weights) + self._of_covariates(covariates, size)
         for matrix, dual in zip(matrices, selection.duals, strict=False):
@@ -206,7 +200,7 @@ class CaseBaseLasso(_Selector, Sampling):
         rows = np.arange(size) if person is None else np.asarray(person)
         if rows.shape != (count,) or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= size:
             raise InputError(f"The {count:,} rows of follow-up must be X's {size:,}, or each name its `person` in X.")
-        with self._running():
+        with runtime.running(self.threads, self.quiet), runtime.threaded_blas(size):
             fixed = checks.columns("covariates", covariates, count)
             self._survival = select_for_survival(features, follow_up, fixed, rows.astype(np.int64), self)
         self.moments_ = self._survival.moments
@@ -216,7 +210,7 @@ class CaseBaseLasso(_Selector, Sampling):
         """The log hazard ratio, against features at their means and covariates of 0."""
         check_is_fitted(self)
         features = self._features(X, reset=False)
-        with self._running():
+        with runtime.running(self.threads, self.quiet):
             genetic = self._selection.genetic(features, self.coef_ + self._selection.background)
         return genetic + self._of_covariates(covariates, len(genetic))
 

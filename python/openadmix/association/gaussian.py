@@ -70,6 +70,8 @@ class _Solver:
 
 
 class GaussianLoss:
+    reach = math.inf
+
     def __init__(self, values: Doubles, covariates: Doubles, covariance: Covariance, eta: Eta) -> None:
         self.covariance, self._size, self._mean = covariance, len(values), float(values.mean())
         self._unpenalised = Unpenalised(covariates)

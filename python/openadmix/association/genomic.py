@@ -133,11 +133,12 @@ def kinship(
     quiet: bool = False,
 ) -> Kinship:
     """The genomic kinship: dense or, given a `rank`, as that many principal components and the close relatives."""
-    with runtime.running(threads, quiet), runtime.threaded_blas():
+    with runtime.running(threads, quiet):
         markers = Markers(open_genotypes(genotypes), all_chromosomes)
-        if rank is None:
+        if rank is not None:
+            return markers.with_relatives(markers.low_rank(checks.components(rank), seed)[0])[0]
+        with runtime.threaded_blas(markers.design.n_samples):
             return Kinship(markers.dense())
-        return markers.with_relatives(markers.low_rank(checks.components(rank), seed)[0])[0]
 
 
 def principal_components(
@@ -150,9 +151,10 @@ def principal_components(
     quiet: bool = False,
 ) -> PrincipalComponents:
     """The leading eigenvectors of the kinship, which need not be formed."""
-    with runtime.running(threads, quiet), runtime.threaded_blas():
+    with runtime.running(threads, quiet):
         count = checks.components(count)
         if isinstance(genotypes, Kinship):
-            return leading(genotypes.__matmul__, len(genotypes), count, seed, FINE_ROUNDS)
+            with runtime.threaded_blas(len(genotypes)):
+                return leading(genotypes.__matmul__, len(genotypes), count, seed, FINE_ROUNDS)
         genotypes = open_genotypes(genotypes)
         return leading(Markers(genotypes, all_chromosomes).times, genotypes.n_samples, count, seed, FINE_ROUNDS // 4)

@@ -90,6 +90,8 @@ class Events:
 class LogisticLoss:
     """The negative log-likelihood, divided by the samples. Features are never repeated for a sample's observations."""
 
+    reach = 3.0
+
     def __init__(self, events: Events) -> None:
         if events.is_case.all() or not events.is_case.any():
             raise InputError("There are too few cases or too few controls to fit, in all or in a fold.")

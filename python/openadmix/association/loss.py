@@ -28,6 +28,9 @@ class Nuisance(NamedTuple):
 
 
 class Loss(Protocol):
+    reach: float
+    """How far a fitted value may move before the quadratic model is not to be trusted."""
+
     def rotate(self, rows: Reals, *, back: bool = False) -> Reals:
         """Into the coordinates of the two methods below, or back to the samples'."""
 

@@ -13,11 +13,18 @@ from openadmix.association.loss import Loss
 Solver = Literal["cd", "ag"]
 
 MAX_ROUNDS = 200
-MAX_ITERATIONS = 20_000
+MAX_ITERATIONS = 3000
 # If a round leaves more than this share of the violation, the Gram matrix may be too far from the Hessian.
 SLOW = 0.4
-# While the loss is not its own model, solving the model to more than this share is wasted.
-INEXACT = 0.02
+# It is not made again until the rounds have grown by this factor.
+PATIENCE = 4
+# Cosines between steps, and the multiples of a step that may be taken.
+PARALLEL, OPPOSED = 0.9, 0.3
+SHORTEST, LONGEST, RECOVERY = 0.02, 4.0, 1.5
+# On the Gram matrix's diagonal. It outweighs rounding among linked SNPs, and moves no solution.
+RIDGE = 1e-5
+# Fitted values this many times the reach are on their way to infinity, as when cases and controls separate.
+RUNAWAY = 12
 CHUNK_VALUES = 1 << 24
 
 
@@ -38,7 +45,7 @@ class WorkingSet:
         # Pages take memory only once they are written.
         self._columns = np.empty((capacity, design.n_samples), precision(design.n_samples))
         self._gram, self._hessian = np.zeros((0, 0), np.float32), loss.hessian()
-        self._fitted, self._is_quadratic = np.zeros(design.n_samples), True
+        self._fitted = np.zeros(design.n_samples)
         self.members: Indices = np.zeros(0, np.int64)
         self.coefficients: Doubles = np.zeros(0)
         self.slope = loss.slope(self._fitted)
@@ -54,39 +61,43 @@ class WorkingSet:
         self.members, self.coefficients = np.append(self.members, features), np.pad(self.coefficients, (0, new - old))
         self._fill_gram(old)
 
-    def move_to(self, coefficients: Doubles) -> None:
-        """Coefficients beyond those given become 0."""
-        step = -self.coefficients
-        step[: len(coefficients)] += coefficients
-        self._fitted = self._fitted + times(self._columns[: len(step)].T, step)
-        self.coefficients = np.pad(coefficients, (0, len(step) - len(coefficients)))
+    def move_to(self, coefficients: Doubles, reach: float = np.inf) -> None:
+        """Or part of the way, if a fitted value would move beyond `reach`. Coefficients not given become 0."""
+        goal = np.pad(coefficients, (0, len(self.members) - len(coefficients)))
+        change = times(self._columns[: len(goal)].T, goal - self.coefficients)
+        if (longest := float(np.abs(change).max())) > reach:
+            goal, change = self.coefficients + reach / longest * (goal - self.coefficients), reach / longest * change
+        self.coefficients, self._fitted = goal, self._fitted + change
         self.slope = self._loss.slope(self._fitted)
 
     def solve(self, strength: float, tolerance: float) -> bool:
         """At λ = `strength`. Returns whether it converged."""
         lambdas = strength * self._penalty.factors[self.members]
-        previous, is_fresh, damping, is_quadratic = np.inf, False, 1.0, self._is_quadratic
+        previous, refreshed, stretch, last_step = np.inf, 0, 1.0, np.zeros_like(lambdas)
         for rounds in range(MAX_ROUNDS):
             slopes = times(self._columns[: len(lambdas)], self.slope).astype(np.float64, copy=False)
-            target = (
-                0.8 * tolerance if is_quadratic else max(tolerance / 2, INEXACT * min(previous * INEXACT, strength))
-            )
-            solved, violation = self._minimise(slopes, lambdas, tolerance, target)
+            solved, violation = self._minimise(slopes, lambdas, tolerance)
             if violation <= tolerance:
-                self._is_quadratic = is_quadratic and rounds <= 1
                 return True
-            if violation > SLOW * previous and not is_fresh and rounds > 1:
-                self._hessian, is_fresh = self._loss.hessian(), True
+            # The Gram matrix of a quadratic loss is exact, and so never comes to this.
+            if violation > SLOW * previous and rounds > PATIENCE * refreshed + 1:
+                self._hessian, refreshed, last_step = self._loss.hessian(), rounds, 0 * last_step
                 self._fill_gram(0)
-                solved, _ = self._minimise(slopes, lambdas, tolerance, target)
-            elif violation > previous and is_fresh:
-                damping, is_fresh = max(damping / 2, 0.1), False
-            # A coefficient that the model sets to 0 goes there at once, or it would never arrive.
-            previous = violation
-            self.move_to(np.where(solved == 0, 0, solved + (1 - damping) * (self.coefficients - solved)))
+                solved, _ = self._minimise(slopes, lambdas, tolerance)
+            if solved is None or np.abs(self._fitted).max() > RUNAWAY * self._loss.reach:
+                return False
+            step = solved - self.coefficients
+            previous, stretch, last_step = violation, _stretch(stretch, last_step, step), step
+            goal = self.coefficients + stretch * step
+            # A long step stops at 0, and a short one gets there in the end.
+            is_kept = (
+                goal * solved > 0 if stretch >= 1 else (solved != 0) | (np.abs(goal) > 1e-3 * np.abs(solved).max())
+            )
+            self.move_to(np.where(is_kept, goal, 0), self._loss.reach)
         return False
 
-    def _minimise(self, slopes: Doubles, lambdas: Doubles, tolerance: float, target: float) -> tuple[Doubles, float]:
+    def _minimise(self, slopes: Doubles, lambdas: Doubles, tolerance: float) -> tuple[Doubles | None, float]:
+        """The minimum of the model, if it has one, and the violation at the start."""
         solved, violation, _ = _core.minimise(
             runtime.workers(),
             self._gram,
@@ -96,10 +107,10 @@ class WorkingSet:
             shape=self._penalty.shape,
             solver=self._penalty.solver,
             tolerance=tolerance,
-            target=target,
+            target=0.7 * tolerance,
             max_iterations=MAX_ITERATIONS,
         )
-        return solved, violation
+        return solved if np.abs(solved).max(initial=0) < 1e30 else None, violation
 
     def _fill_gram(self, first: int) -> None:
         step = min(512, max(1, CHUNK_VALUES // self._design.n_samples))
@@ -107,3 +118,15 @@ class WorkingSet:
             stop = min(start + step, len(self.members))
             block = times(self._columns[:stop], self._hessian(floats(self._columns[start:stop])).T)
             self._gram[:stop, start:stop], self._gram[start:stop, :stop] = block, block.T
+            own = np.arange(start, stop)
+            self._gram[own, own] *= 1 + RIDGE
+
+
+def _stretch(last_stretch: float, last_step: Doubles, step: Doubles) -> float:
+    """By the secant rule, where steps creep along one line or swing on it, as they do when η moves with them."""
+    overlap, last_square = float(step @ last_step), float(last_step @ last_step)
+    cosine = overlap / max(np.sqrt(last_square * (step @ step)), 1e-300)
+    if -OPPOSED < cosine < PARALLEL:
+        return min(1.0, RECOVERY * last_stretch)
+    growth = 1 / max(1 - overlap / last_square, 1 / (LONGEST if last_stretch >= 1 else RECOVERY))
+    return min(max(last_stretch * growth, SHORTEST), LONGEST)

@@ -34,7 +34,7 @@ def kinship(inputs: Inputs, dense: bool | None, pcs: int, relatives: bool, all_c
     suffixes = (*files.DENSE_SUFFIXES, *files.COMPONENT_SUFFIXES, *(files.RELATIVE_SUFFIXES if relatives else ()))
     if dense is None and not (dense := genotypes.n_samples <= DENSE_SAMPLES):
         runtime.note(f"With {genotypes.n_samples:,} samples the kinship is kept at low rank. --dense writes it all.")
-    with inputs.results(suffixes, genotypes) as results, runtime.threaded_blas():
+    with inputs.results(suffixes, genotypes) as results, runtime.threaded_blas(genotypes.n_samples if dense else 0):
         genotypes = genotypes if all_chromosomes else genotypes.subset(variants=find_autosomes(genotypes))
         matrix = None
         if dense:

@@ -2,6 +2,7 @@
 
 import itertools
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -39,31 +40,32 @@ class CpuEngine(Engine):
         return CpuEngine(genotypes)
 
     def halves(self, point: Point, terms: Terms, method: Method) -> Halves:
-        q, k = point.q, point.q.shape[1]
-        moves_q, moves_p = not np.all(terms.fixed_q), not np.all(terms.fixed_p)
-        exact = method is not Method.NEWTON
-        stored = self._hessian_store(q, terms, exact) if moves_p and method is not Method.EM else None
+        k, exact = point.q.shape[1], method is not Method.NEWTON
+        is_modelled = method is not Method.EM and not np.all(terms.fixed_p)
+        stored = self._hessian_store(point.q, terms, exact) if is_modelled else None
+        thinning = 1 if exact or np.all(terms.fixed_q) else max(1, self._fewest_calls // (CALLS_PER_HESSIAN * k))
+        step, sums = self._halves(point, terms, method, thinning=thinning, phase=next(self._phases), stored=stored)
+        if stored is not None:
+            # A store that ends inside a block holds nothing for that block.
+            rows = spread(len(stored) if len(stored) == len(step.p) else len(stored) - BLOCK_SNPS, MODELLED_SNPS)
+            step = step._replace(models=frequency_models(step.p, step.pressure, stored[rows, :-k], rows, terms))
+        return step, sums
+
+    def _halves(self, point: Point, terms: Terms, method: Method, **hardware: Any) -> Halves:
         outcome = _core.sweep(
             runtime.workers(),
             self.packed(terms.fold),
             *point,
-            moves_q=moves_q,
-            moves_p=moves_p,
+            moves_q=not np.all(terms.fixed_q),
+            moves_p=not np.all(terms.fixed_p),
             em=method is Method.EM,
             fixed_p=None if isinstance(terms.fixed_p, bool) else terms.fixed_p,
             snp_weights=terms.snp_weights,
             ploidy=terms.ploidy,
-            thinning=1 if exact or not moves_q else max(1, self._fewest_calls // (CALLS_PER_HESSIAN * k)),
-            phase=next(self._phases),
-            stored=stored,
+            **hardware,
         )
-        p, pressure, models = outcome["p"], outcome["pressure"], None
-        if stored is not None:
-            # A store that ends inside a block holds nothing for that block.
-            rows = spread(len(stored) if len(stored) == len(p) else len(stored) - BLOCK_SNPS, MODELLED_SNPS)
-            models = frequency_models(p, pressure, stored[rows, :-k], rows, terms)
         sums = SampleSums(outcome["loglik"], outcome["q_gradient"], outcome["q_hessian"])
-        return FrequencyStep(p, outcome["p_gain"], pressure, models), sums
+        return FrequencyStep(outcome["p"], outcome["p_gain"], outcome["pressure"], None), sums
 
     def product(self, coding: Floats, operand: Floats, *, by_snp: bool) -> Floats:
         return self.genotypes.packed.product(runtime.workers(), floats(coding), floats(operand), by_snp)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from openadmix import checks
 from openadmix.compute.cpu import CpuEngine
+from openadmix.compute.cuda import CudaEngine, card
 from openadmix.compute.engine import Engine
 from openadmix.errors import DeviceError
 from openadmix.io.genotypes import Genotypes
@@ -20,7 +21,7 @@ Device = Literal["cpu", "cuda"]
 
 
 def local_engine(genotypes: Genotypes, device: Device, share: float = 1.0) -> Engine:
-    return CpuEngine(genotypes, share)
+    return CudaEngine(genotypes) if device == "cuda" else CpuEngine(genotypes, share)
 
 
 @contextmanager
@@ -29,6 +30,8 @@ def open_engine(
 ) -> Iterator[Engine]:
     """Workers on a cluster get genotypes that are in no .bed through a temporary one in the folder `scratch`."""
     checks.one_of("device", device, get_args(Device))
+    if device == "cuda" and client is None:
+        card()
     genotypes = open_genotypes(source, scratch=scratch)
     if client is None:
         yield local_engine(genotypes, device)

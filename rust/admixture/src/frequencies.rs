@@ -61,7 +61,7 @@ impl Frequencies {
         let newton = pass.moves_p && pass.sweep.method == Method::Newton;
         let mut reused = Vec::with_capacity(snps.len());
         self.slots.clear();
-        for (index, snp) in snps.clone().enumerate().filter(|&(_, snp)| pass.snp_weight(snp) > 0) {
+        for (index, snp) in snps.clone().enumerate().filter(|&(_, snp)| pass.sweep.snp_weight(snp) > 0) {
             let slot = Slot { snp, flipped: 2.0 * row(snp).iter().sum::<f32>() > k as f32 };
             let fresh =
                 newton && (stored.is_empty() || is_stale(row(snp), &stored[index * record..][..record]));
@@ -137,7 +137,7 @@ impl Frequencies {
                 pressure[a].store(solver.pressure[a]);
             }
             for (lane, slot) in slots.iter().enumerate() {
-                let weight = free[lane] * pass.snp_weight(slot.snp) as f32;
+                let weight = free[lane] * pass.sweep.snp_weight(slot.snp) as f32;
                 *rows.gain += f64::from(weight * gains[lane]);
                 let sign = orientation(slot).1;
                 for (out, column) in rows.pressure[(slot.snp - first_snp) * k..].iter_mut().zip(&pressure) {

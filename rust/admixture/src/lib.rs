@@ -9,7 +9,7 @@ mod log_product;
 mod models;
 pub mod moves;
 mod proportions;
-mod qp;
+pub mod qp;
 pub mod residuals;
 mod sweep;
 mod tile;
@@ -22,7 +22,7 @@ pub use sweep::{Fixed, Method, Outcome, Sweep};
 pub const BOUND: f32 = 1e-5;
 
 /// The largest share of its distance from 0 or 1 that a value which matters to some call may lose in one move.
-const MAX_SHRINK: f32 = 0.75;
+pub const MAX_SHRINK: f32 = 0.75;
 
 /// The entries in one triangle of a K × K matrix.
 pub const fn triangle(k: usize) -> usize {

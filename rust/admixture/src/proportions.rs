@@ -28,7 +28,7 @@ pub(crate) struct Sums {
 
 impl Sums {
     pub(crate) fn new(pass: &Pass) -> Self {
-        let (gradient, hessian) = pass.sum_widths();
+        let (gradient, hessian) = pass.sweep.sum_widths();
         let (gradient, hessian) = (vec![Lanes::ZERO; gradient], vec![Lanes::ZERO; hessian]);
         Self { gradient, hessian, product: LogProduct::ONE, merged: [0.0; LANES] }
     }
@@ -88,7 +88,7 @@ impl Operands {
         }
         self.counted.clear();
         for (row, slot) in frequencies.slots.iter().enumerate() {
-            self.counted.extend(std::iter::repeat_n(row as u8, pass.snp_weight(slot.snp).into()));
+            self.counted.extend(std::iter::repeat_n(row as u8, pass.sweep.snp_weight(slot.snp).into()));
         }
         self.counted.resize(self.counted.len().next_multiple_of(4), PADDING);
         self.first.clear();
@@ -99,7 +99,7 @@ impl Operands {
         }
         let mut centred = vec![0.0; k];
         for (row, (slot, p)) in frequencies.slots.iter().zip(self.p.chunks_exact(k)).enumerate() {
-            let weight = f32::from(pass.snp_weight(slot.snp));
+            let weight = f32::from(pass.sweep.snp_weight(slot.snp));
             if pass.sweep.method == Method::Em {
                 self.first.extend(p.iter().map(|p| weight * p));
                 self.second.extend(p.iter().map(|p| weight * (1.0 - p)));

@@ -8,15 +8,15 @@ use genotypes::lanes::Lanes;
 use crate::{BOUND, MAX_SHRINK, triangle};
 
 /// Keeps a pivot above the rounding error of f32, as a share of its diagonal entry.
-const RIDGE: f32 = 4e-6;
+pub const RIDGE: f32 = 4e-6;
 /// Gives a row with no calls a step of zero.
-const LEAST_CURVATURE: f32 = 1e-6;
+pub const LEAST_CURVATURE: f32 = 1e-6;
 /// A bound is released only if that would gain more than rounding can explain.
-const LEAST_GAIN: f32 = 1e-9;
+pub const LEAST_GAIN: f32 = 1e-9;
 /// Exchanging every wrong bound at once can cycle. After this many rounds, exchange one at a time.
-const BLOCK_ROUNDS: usize = 10;
+pub const BLOCK_ROUNDS: usize = 10;
 /// Only nearly singular problems get this far, and a part of their step will do.
-const MAX_ROUNDS: usize = 20;
+pub const MAX_ROUNDS: usize = 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Domain {

@@ -29,7 +29,7 @@ pub enum Fixed<'a> {
 
 impl Fixed<'_> {
     #[inline(always)]
-    pub(crate) fn holds(&self, row: usize) -> bool {
+    pub fn holds(&self, row: usize) -> bool {
         match self {
             Self::None => false,
             Self::Rows(fixed) => fixed[row],
@@ -86,7 +86,6 @@ pub(crate) struct Pass<'a> {
     /// Times half the ploidy, as is the next.
     pub(crate) q_weighted: Vec<f32>,
     pub(crate) q_pairs: Vec<f32>,
-    /// How many of a SNP's alleles come from each population.
     pub(crate) alleles: Vec<f32>,
 }
 
@@ -97,7 +96,7 @@ impl Sweep<'_> {
     pub fn run(&self, context: &Context, stored: &mut [f32]) -> Result<Outcome> {
         let (k, samples) = (self.k, self.matrix.samples());
         let pass = Pass::new(self, context.level);
-        let (gradient_width, hessian_width) = pass.sum_widths();
+        let (gradient_width, hessian_width) = self.sum_widths();
         let grid = Grid::new(self.matrix, gradient_width + hessian_width);
         let length = if pass.moves_p { self.p.len() } else { 0 };
         let (mut p, mut pressure, mut gains) =
@@ -132,8 +131,32 @@ impl Sweep<'_> {
         })
     }
 
-    fn sample_weight(&self, sample: usize) -> f32 {
+    /// Half the ploidy.
+    pub fn sample_weight(&self, sample: usize) -> f32 {
         self.ploidy.and_then(|ploidy| ploidy.get(sample)).map_or(1.0, |&ploidy| f32::from(ploidy) / 2.0)
+    }
+
+    #[inline(always)]
+    pub fn snp_weight(&self, snp: usize) -> u8 {
+        self.snp_weights.map_or(1, |weights| weights[snp])
+    }
+
+    /// The numbers in a sample's gradient and in its Hessian.
+    pub fn sum_widths(&self) -> (usize, usize) {
+        match (self.moves_q, self.method) {
+            (false, _) => (0, 0),
+            (true, Method::Em) => (self.k, 0),
+            (true, Method::Newton) => (self.k, triangle(self.k)),
+        }
+    }
+
+    /// How many of a SNP's alleles come from each population.
+    pub fn alleles(&self) -> Vec<f32> {
+        let mut alleles = vec![0.0; self.k];
+        for (sample, q) in self.q.chunks_exact(self.k).enumerate() {
+            alleles.iter_mut().zip(q).for_each(|(sum, q)| *sum += 2.0 * self.sample_weight(sample) * q);
+        }
+        alleles
     }
 
     fn by_sample(&self, sums: &[Sums], width: usize, part: impl Fn(&Sums) -> &[Lanes] + Sync) -> Array2<f32> {
@@ -156,7 +179,6 @@ impl<'a> Pass<'a> {
         let (k, even) = (sweep.k, 1.0 / sweep.k as f32);
         let moves_p = !matches!(sweep.fixed_p, Fixed::All);
         let (mut q_rows, mut q_weighted, mut q_pairs) = (vec![], vec![], vec![]);
-        let mut alleles = vec![0.0; k];
         if moves_p {
             q_rows.extend_from_slice(sweep.q);
             q_rows.resize(sweep.q.len().next_multiple_of(LANES * k), even);
@@ -166,9 +188,6 @@ impl<'a> Pass<'a> {
                 let weight = sweep.sample_weight(sample);
                 q_weighted.extend(q.iter().map(|q| weight * q));
                 push_pairs(q, weight, &mut q_pairs);
-                if sample < sweep.matrix.samples() {
-                    alleles.iter_mut().zip(q).for_each(|(sum, q)| *sum += 2.0 * weight * q);
-                }
             }
         }
         let q_panels = to_panels(sweep.q, k, even);
@@ -182,21 +201,7 @@ impl<'a> Pass<'a> {
             q_rows,
             q_weighted,
             q_pairs,
-            alleles,
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn snp_weight(&self, snp: usize) -> u8 {
-        self.sweep.snp_weights.map_or(1, |weights| weights[snp])
-    }
-
-    /// The numbers in a sample's gradient and in its Hessian.
-    pub(crate) fn sum_widths(&self) -> (usize, usize) {
-        match (self.moves_q, self.sweep.method) {
-            (false, _) => (0, 0),
-            (true, Method::Em) => (self.k, 0),
-            (true, Method::Newton) => (self.k, triangle(self.k)),
+            alleles: sweep.alleles(),
         }
     }
 

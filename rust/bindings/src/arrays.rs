@@ -1,7 +1,7 @@
 //! Borrowing NumPy's memory, after checking what the kernels assume of it.
 
 use ndarray::Dimension;
-use numpy::{Element, PyReadonlyArray, PyReadonlyArray1, PyUntypedArrayMethods};
+use numpy::{Element, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 
@@ -25,6 +25,20 @@ pub fn optional<'a, T: Element>(
     length: usize,
 ) -> PyResult<Option<&'a [T]>> {
     array.as_ref().map(|array| values(array, name, &[length])).transpose()
+}
+
+type Rows<'a> = &'a [f32];
+
+/// Rows with their gradients and Hessians, and K.
+pub fn quadratics<'a>(
+    rows: &'a PyReadonlyArray2<f32>,
+    gradients: &'a PyReadonlyArray2<f32>,
+    hessians: &'a PyReadonlyArray2<f32>,
+) -> PyResult<(Rows<'a>, Rows<'a>, Rows<'a>, usize)> {
+    let (count, k) = (rows.shape()[0], rows.shape()[1]);
+    require(k > 0, "K must be at least 1")?;
+    let hessians = values(hessians, "hessians", &[count, admixture::triangle(k)])?;
+    Ok((values(rows, "rows", &[count, k])?, values(gradients, "gradients", &[count, k])?, hessians, k))
 }
 
 pub fn indices(array: &PyReadonlyArray1<i64>, length: usize) -> PyResult<Vec<usize>> {

@@ -5,7 +5,9 @@ use ndarray::Ix2;
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::arrays::{optional, require, values};
+use crate::arrays::{optional, quadratics, require, values};
+use crate::errors::gpu_to_python;
+use crate::gpu::Uploaded;
 use crate::packed::{Packed, Returned};
 use crate::workers::Workers;
 
@@ -21,8 +23,9 @@ pub struct Outcome<'py> {
     q_hessian: Rows<'py>,
 }
 
+/// With the `uploaded` calls of `packed` it runs on the GPU, and `stored` gets the Hessians of evenly spaced SNPs.
 #[pyfunction]
-#[pyo3(signature = (workers, packed, q, p, *, moves_q, moves_p, em=false, fixed_p=None, snp_weights=None, ploidy=None, thinning=1, phase=0, stored=None))]
+#[pyo3(signature = (workers, packed, q, p, *, moves_q, moves_p, em=false, fixed_p=None, snp_weights=None, ploidy=None, thinning=1, phase=0, stored=None, uploaded=None))]
 #[expect(clippy::too_many_arguments, reason = "keyword arguments in Python")]
 pub fn sweep<'py>(
     workers: &Bound<'py, Workers>,
@@ -38,6 +41,7 @@ pub fn sweep<'py>(
     thinning: usize,
     phase: usize,
     mut stored: Option<PyReadwriteArray2<f32>>,
+    uploaded: Option<&Uploaded>,
 ) -> PyResult<Outcome<'py>> {
     let (matrix, k) = (&packed.0, q.shape()[1]);
     require(k > 0 && thinning > 0, "K and the thinning must be at least 1")?;
@@ -57,12 +61,23 @@ pub fn sweep<'py>(
     };
     let stored = match &mut stored {
         Some(stored) => {
-            values(stored, "stored", &[stored.shape()[0], triangle(k) + k])?;
+            values(
+                stored,
+                "stored",
+                &[stored.shape()[0], triangle(k) + if uploaded.is_some() { 0 } else { k }],
+            )?;
             stored.as_slice_mut()?
         }
         None => &mut [],
     };
-    let (outcome, py) = (packed.run(workers, |context| sweep.run(context, stored))?, workers.py());
+    let outcome = match uploaded {
+        None => packed.run(workers, |context| sweep.run(context, stored))?,
+        Some(Uploaded(calls)) => {
+            require(calls.shape() == (matrix.samples(), matrix.snps()), "other calls were uploaded")?;
+            packed.run(workers, |context| Ok(calls.sweep(context, &sweep, stored)))?.map_err(gpu_to_python)?
+        }
+    };
+    let py = workers.py();
     Ok(Outcome {
         p: outcome.p.into_pyarray(py),
         pressure: outcome.pressure.into_pyarray(py),
@@ -127,11 +142,7 @@ impl Models {
         hessians: PyReadonlyArray2<f32>,
         simplex: bool,
     ) -> PyResult<Self> {
-        let (count, k) = rows.as_array().dim();
-        require(k > 0, "K must be at least 1")?;
-        let rows = values(&rows, "rows", &[count, k])?;
-        let gradients = values(&gradients, "gradients", &[count, k])?;
-        let hessians = values(&hessians, "hessians", &[count, triangle(k)])?;
+        let (rows, gradients, hessians, k) = quadratics(&rows, &gradients, &hessians)?;
         let models = workers.get().run(workers.py(), |_| {
             Ok(admixture::Models::new(domain(simplex), k, rows, gradients, hessians))
         })?;

@@ -6,6 +6,7 @@ mod clustering;
 mod decoding;
 mod errors;
 mod fitting;
+mod gpu;
 mod layout;
 mod packed;
 mod regressing;
@@ -27,6 +28,8 @@ mod _core {
     use crate::decoding::{convert_ped, convert_variant_calls, with_tabs};
     #[pymodule_export]
     use crate::fitting::{Models, extrapolate, rebase, sweep};
+    #[pymodule_export]
+    use crate::gpu::{Card, Uploaded, compile_kernels};
     #[pymodule_export]
     use crate::layout::layout;
     #[pymodule_export]

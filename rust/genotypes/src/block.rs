@@ -32,6 +32,13 @@ pub struct Slot {
     pub flipped: bool,
 }
 
+/// From .bed coding. `flip` is `LOW_BITS` to count A1, or else 0.
+#[inline(always)]
+pub(crate) fn codes(word: u64, flip: u64) -> u64 {
+    let odd = (word ^ word >> 1) & LOW_BITS;
+    (word & LOW_BITS ^ flip & !odd) << 1 | odd
+}
+
 impl Block {
     /// Loads a run of SNPs in order, counting A2.
     #[inline(always)]
@@ -57,8 +64,7 @@ impl Block {
             let (pairs, _) = self.squares[place / LANES * self.stride..][..self.stride].as_chunks_mut::<2>();
             let flip = if slot.flipped { LOW_BITS } else { 0 };
             for (pair, &word) in pairs.iter_mut().zip(reader.row(slot.snp)?) {
-                let odd = (word ^ word >> 1) & LOW_BITS;
-                let codes = (word & LOW_BITS ^ flip & !odd) << 1 | odd;
+                let codes = codes(word, flip);
                 pair[0].0[place % LANES] = codes as i32;
                 pair[1].0[place % LANES] = (codes >> 32) as i32;
             }

@@ -56,6 +56,13 @@ pub fn bed_rows(context: &Context, matrix: &Matrix) -> Result<Array2<u8>> {
     })
 }
 
+/// Rows of 32 calls a word: 0, 1 or 2 copies of A2, and 3 for a missing call and for padding.
+pub fn code_rows(context: &Context, matrix: &Matrix) -> Result<Array2<u64>> {
+    map_rows(context, matrix, matrix.samples().div_ceil(WORD_CALLS), |_, words, out| {
+        out.iter_mut().zip(words).for_each(|(out, &word)| *out = crate::block::codes(word, 0));
+    })
+}
+
 fn map_rows<T: Copy + Default + Send>(
     context: &Context,
     matrix: &Matrix,

@@ -41,7 +41,7 @@ def run(inputs: Inputs, options: dict[str, Any]) -> None:
     options["random_state"] = options.pop("seed")
     if "unpenalised" in options:
         options["penalty_factors"] = 1.0 - listed_variants(genotypes, options.pop("unpenalised"))
-    with inputs.results([*FIGURES, *SELECTION_SUFFIXES], genotypes, *files) as results, runtime.threaded_blas():
+    with inputs.results([*FIGURES, *SELECTION_SUFFIXES], genotypes, *files) as results, runtime.threaded_blas(size):
         settings: Search
         if "time" in cohort.outcomes:
             settings = _settings(Sampling, options | ({"group": True} if cohort.groups else {}), "a hazard model")
