@@ -5,7 +5,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PIP_QUIET := 1
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: build demo test lint format bench
+.PHONY: build demo test lint format reference bench
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -35,6 +35,9 @@ format: .venv/ready
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 	cargo fmt --all
+
+reference: build
+	$(BIN)/python docs/make_reference.py
 
 bench: build
 	$(BIN)/python benches/versus_peer.py

@@ -1,4 +1,4 @@
-"""The peer's side of regression.py. It runs in adelie's own environment, and replaces its input with its result."""
+"""The peer's side of the regressions. It runs in adelie's own environment, and replaces its input with its result."""
 
 import sys
 import time
@@ -9,9 +9,10 @@ import numpy as np
 
 def mixed(arrays: dict[str, np.ndarray], threads: int) -> np.ndarray:
     """An eigendecomposition, a rotation, and a weighted lasso with the intercept unpenalised."""
-    eigenvalues, vectors = np.linalg.eigh(arrays["kinship"])
     x = arrays["x"]
     columns = np.column_stack([np.ones(len(x)), (x - x.mean(axis=0)) / x.std(axis=0)])
+    kinship = arrays["kinship"] if "kinship" in arrays else columns @ columns.T / columns.shape[1]
+    eigenvalues, vectors = np.linalg.eigh(kinship)
     weights = 1 / (arrays["eta"] * eigenvalues + 1 - arrays["eta"])
     loss = adelie.glm.gaussian(vectors.T @ arrays["y"], weights=weights / weights.sum())
     options = {"penalty": np.append(0.0, np.ones(x.shape[1])), "intercept": False}

@@ -59,7 +59,7 @@ def sweeps() -> None:
 
 def fits() -> None:
     genotypes, out = cohort(), WORK / "gpu"
-    peer = installed("gpu-peer", "fastmixture2[gpu]==2.0.4", "fastmixture2")
+    peer = installed("gpu-peer", "fastmixture2[gpu-cuda13]==2.0.4", "fastmixture2")
     options = "-k", K, "--threads", machine.usable_cpus(), "--out", out
     runs = {
         "openadmix --device cuda": (OPENADMIX, "fit", PREFIX, "--device", "cuda", *options),

@@ -25,6 +25,9 @@ PANELS = {
     # No setting was chosen on these two.
     "long": ("--samples 300 --snps 500000 --pops 7 --model tree --seed 11", 4),
     "square": ("--samples 8000 --snps 30000 --pops 15 --model tree --seed 12", 10),
+    # For features.py. No setting was chosen on them either.
+    "lesser": ("--samples 500 --snps 20000 --pops 6 --model tree --seed 31", 4),
+    "greater": ("--samples 4000 --snps 50000 --pops 9 --model tree --seed 32", 6),
     # For study.py.
     "modest": ("--samples 1200 --snps 15000 --pops 6 --seed 21", 6),
     # For regression.py.

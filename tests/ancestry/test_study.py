@@ -96,7 +96,7 @@ def test_one_marker_set_serves_every_k():
         ({"cv": 1000}, "folds"),
         ({"runs": 0}, "runs"),
         ({"bootstrap": 1}, "replicates"),
-        ({"penalty": -1}, "penalty"),
+        ({"q_penalty": -1}, "q_penalty"),
         ({"method": "x"}, "method"),
         ({"resume": True}, "checkpoint"),
         ({"device": "tpu"}, "device"),

@@ -45,7 +45,7 @@ def loglik(log):
         (["-m em", "--method=em", "-mEM"], {"method": "em"}),
         (["-a qn4", "--acceleration=qn4"], {"acceleration": "quasi-newton", "secants": 4}),
         (["-a none"], {"acceleration": "none"}),
-        (["-l 5 -e 0.2"], {"penalty": 5, "epsilon": 0.2}),
+        (["-l 5 -e 0.2"], {"q_penalty": 5, "epsilon": 0.2}),
         (["--haploid=male:23", "--haploid male:23"], {"haploid": "male:23"}),
     ],
 )

@@ -88,6 +88,7 @@ def test_every_form_of_kinship_is_matched_by_id(cli, numeric):
         "headed.csv": "\n".join(map(",".join, [["IID", *ids], *named])),
         "r.txt": "\n".join(map(" ".join, [[f'"{name}"' for name in ids], *named])),
         "columns.tsv": "\n".join(map("\t".join, [ids, *rows])),
+        "reordered.csv": "\n".join(",".join(row[:1] + row[:0:-1]) for row in [["IID", *ids], *named]),
         "rows.txt": "\n".join(map(" ".join, named)),
         "german.csv": "Kinship\r\n" + "\r\n\r\n".join(";".join(["f", *row]).replace(".", ",") for row in named),
     }
@@ -104,7 +105,14 @@ def test_every_form_of_kinship_is_matched_by_id(cli, numeric):
     Path("a.grm.bin").write_bytes(b"short")
     Path("empty.txt").touch()
     np.savetxt("lower.txt", np.tril(matrix))
-    for name, message in [("a", "size"), ("empty.txt", "square"), ("lower.txt", "symmetric"), ("no", "Cannot read")]:
+    Path("gap.txt").write_text(texts["rows.txt"].replace(rows[0][0], "NA"))
+    for name, message in [
+        ("gap.txt", "line 1 is not a row"),
+        ("a", "size"),
+        ("empty.txt", "square"),
+        ("lower.txt", "symmetric"),
+        ("no", "Cannot read"),
+    ]:
         with pytest.raises(oa.InputError, match=message):
             oa.read_kinship(name, samples)
 
@@ -211,7 +219,7 @@ def test_time_to_event(cli, trait):
     onset, age = rng.exponential(size=SIZE) / np.exp(1.5 * calls[:, 0] - 2), rng.normal(size=SIZE)
     write_table("t.tsv", years=np.minimum(onset, 5), ill=(onset < 5) * 1, age=age)
     Path("keep.txt").write_text("rs9\n")
-    options = "--time", "years", "--event", "ill", "--covar", "t.tsv", "--unpenalised", "keep.txt"
+    options = "--time", "years", "--event", "ill", "--covar", "t.tsv", "--always", "keep.txt"
     assert "hazard model" in cli("select", "a", "--pheno", "t.tsv", *options)
     assert read("a.selected.tsv")["SNP"].to_list() == ["rs0", "rs9"]
     assert list(json.loads(Path("a.select.json").read_text())["covariates"]) == ["log(time)", "age"]

@@ -69,10 +69,10 @@ def test_every_kind_of_fit_runs_there(gpu, monkeypatch):
     calls, q, _ = random_calls(0, 100, 700, 3, 0.05)
     labels = [str(row.argmax()) if row.max() > 0.9 else None for row in q]
     options = {"cv": 2, "bootstrap": 4, "refit_tol": 1e-9, "ploidy": np.arange(100) % 2 + 1}
-    expected = oa.fit(calls, 3, **options), oa.fit(calls, supervised=labels), oa.fit(calls, 3, penalty=5)
+    expected = oa.fit(calls, 3, **options), oa.fit(calls, supervised=labels), oa.fit(calls, 3, q_penalty=5)
     monkeypatch.setattr(CpuEngine, "halves", None)
     monkeypatch.setattr(cuda, "check_against_cpu", lambda k: None)
-    found = [oa.fit(calls, 3, **extra, device="cuda") for extra in (options, {"supervised": labels}, {"penalty": 5})]
+    found = [oa.fit(calls, 3, **extra, device="cuda") for extra in (options, {"supervised": labels}, {"q_penalty": 5})]
     for ours, theirs in zip(found, expected, strict=True):
         assert ours.objective == pytest.approx(theirs.objective, abs=0.02)
     assert found[0].cv.error == pytest.approx(expected[0].cv.error, abs=2e-4)

@@ -25,6 +25,8 @@ REAL_TOL, SHUFFLED_TOL = 1e-3, 2e-2
 
 @dataclass(frozen=True, eq=False)
 class Gap:
+    """The gap statistic's curve, and its choice."""
+
     table: pl.DataFrame
     """For each `k` and number of `aims`: the `loss`, the `shuffled_loss`, the `gap` between their logarithms with
     its `sd` over shuffles, and the `sparsity_gap`, which compares the loss that was removed in the same way."""

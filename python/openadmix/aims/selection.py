@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Aims:
+    """Markers in order of merit, and the clusters that they separate."""
+
     genotypes: Genotypes
     """What the markers were selected from."""
     n_aims: int

@@ -20,7 +20,7 @@ Record = dict[str, Any]
 
 ENDINGS = ("Q", "P", "model", "ancestry.tsv", "Q_se", "Q_bias", "fst.tsv")
 # Scores compare only among fits that agree in these.
-SCALE_OPTIONS = ("ploidy", "haploid", "penalty", "epsilon")
+SCALE_OPTIONS = ("ploidy", "haploid", "q_penalty", "epsilon")
 
 
 def fit_suffixes(prefix: str | Path, k: int, runs: int = 1) -> list[str]:

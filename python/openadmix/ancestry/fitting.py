@@ -44,7 +44,7 @@ def fit_range(
     all_chromosomes: bool = False,
     ploidy: ArrayLike | None = None,
     haploid: str | None = None,
-    penalty: float = 0.0,
+    q_penalty: float = 0.0,
     epsilon: float = defaults.EPSILON,
     start: Start = "search",
     method: MethodName = "newton",
@@ -74,11 +74,13 @@ def fit_range(
     runs = checks.whole_number("runs", runs, 1, defaults.MAX_RUNS)
     folds = _how_many("The number of folds", cv, defaults.FOLDS, defaults.MAX_FOLDS)
     replicates = _how_many("The number of replicates", bootstrap, defaults.REPLICATES, defaults.MAX_REPLICATES)
-    sparsity = Sparsity(checks.number("penalty", penalty, 0, 1e12), checks.number("epsilon", epsilon, 1e-9, 1e9))
+    sparsity = Sparsity(checks.number("q_penalty", q_penalty, 0, 1e12), checks.number("epsilon", epsilon, 1e-9, 1e9))
     with runtime.running(threads, quiet), checkpoint, open_engine(genotypes, device, client, scratch) as engine:
         genotypes = engine.genotypes
         given = Given.of(genotypes, k, supervised, fixed_q, fixed_p)
-        problem = Problem.of(engine, given, aims, all_chromosomes, ploidy, haploid, sparsity if penalty else None, seed)
+        problem = Problem.of(
+            engine, given, aims, all_chromosomes, ploidy, haploid, sparsity if q_penalty else None, seed
+        )
         options = {
             "runs": runs,
             "cv": folds,
@@ -87,7 +89,7 @@ def fit_range(
             "all_chromosomes": bool(all_chromosomes),
             "ploidy": None if ploidy is None else np.unique(ploidy).tolist(),
             "haploid": haploid,
-            "penalty": sparsity.weight,
+            "q_penalty": sparsity.weight,
             "epsilon": sparsity.epsilon,
             **{name: np.asarray(value).tolist() for name, value in asdict(optimiser).items()},
         }
@@ -112,7 +114,7 @@ def fit(genotypes: Source, k: int | None = None, **options: Any) -> Fit:
         all_chromosomes: Count sex and mitochondrial chromosomes too. Otherwise they only get rows of P.
         ploidy: 1 or 2, once or for each sample. By default a sample with no heterozygotes has 1.
         haploid: Calls that count as one allele, in ADMIXTURE's notation, such as "male:23".
-        penalty, epsilon: Maximise the log-likelihood less penalty × Σ log(1 + q/ε) / log(1 + 1/ε).
+        q_penalty, epsilon: Maximise the log-likelihood less q_penalty × Σ log(1 + q/ε) / log(1 + 1/ε).
         start: "search" looks for the best optimum. "em" is the paper's: random values and five steps of EM.
         method: "em" takes only steps of EM, which is far slower.
         acceleration: "quasi-newton", with `secants` secant conditions, is the paper's.

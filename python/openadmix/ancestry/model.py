@@ -17,6 +17,8 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
+    """The allele frequencies of a fit, onto which other samples can be projected."""
+
     variants: pl.DataFrame
     """With whether each was `used` to estimate Q. Only those are used in a projection."""
     p: Floats

@@ -19,6 +19,8 @@ from openadmix.arrays import Doubles, Floats
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
+    """Ancestry proportions and allele frequencies, with what is known of their quality."""
+
     q: Floats
     """Samples × K ancestry proportions."""
     p: Floats

@@ -24,6 +24,8 @@ WITNESSES = 1000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ScoreModel:
+    """The weights of a polygenic score."""
+
     variants: pl.DataFrame
     """With, for each copy of `a2`: its `mean`, the selected `beta`, and the `background` weight."""
     family: str

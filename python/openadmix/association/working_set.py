@@ -125,8 +125,9 @@ class WorkingSet:
 def _stretch(last_stretch: float, last_step: Doubles, step: Doubles) -> float:
     """By the secant rule, where steps creep along one line or swing on it, as they do when η moves with them."""
     overlap, last_square = float(step @ last_step), float(last_step @ last_step)
-    cosine = overlap / max(np.sqrt(last_square * (step @ step)), 1e-300)
+    cosine = overlap / max(float(np.sqrt(last_square * (step @ step))), 1e-300)
     if -OPPOSED < cosine < PARALLEL:
         return min(1.0, RECOVERY * last_stretch)
-    growth = 1 / max(1 - overlap / last_square, 1 / (LONGEST if last_stretch >= 1 else RECOVERY))
+    most = LONGEST if last_stretch >= 1 else RECOVERY
+    growth = 1 / max(1 - overlap / last_square, 1 / most)
     return min(max(last_stretch * growth, SHORTEST), LONGEST)

@@ -88,7 +88,14 @@ def numbers(text: str) -> list[int]:
 def running(command: Command) -> Command:
     """Adds --threads and --quiet, and turns failures into one message."""
 
-    @click.option("-t", "--threads", type=click.IntRange(1), show_default="the CPUs that it may use", metavar="T")
+    @click.option(
+        "-t",
+        "--threads",
+        type=click.IntRange(1),
+        show_default="the CPUs that it may use",
+        metavar="T",
+        help="For all libraries.",
+    )
     @click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
     @functools.wraps(command)
     def run(threads: int | None, quiet: bool, **arguments: Any) -> None:

@@ -28,7 +28,7 @@ from openadmix.cli.inputs import Inputs, genotype_inputs
 @common.all_chromosomes
 @common.ploidy
 @common.haploid
-@click.option("--penalty", type=float, default=0.0, metavar="LAMBDA", help="On Q, to make it sparser.")
+@click.option("--q-penalty", type=float, default=0.0, metavar="LAMBDA", help="On Q, to make it sparser.")
 @click.option("--epsilon", type=float, default=defaults.EPSILON, help="The scale of q in that penalty.")
 @click.option("--start", type=click.Choice(["search", "em"]), default="search", help="em is the paper's.")
 @click.option("--method", type=click.Choice(["newton", "em"]), default="newton", help="em is far slower.")

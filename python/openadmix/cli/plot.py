@@ -18,7 +18,14 @@ from openadmix.cli import common
     show_default="the first file's stem",
     help="Where to write. It may end in .png, .pdf or .svg.",
 )
-@click.option("--format", "formats", type=click.Choice(["png", "pdf", "svg"]), multiple=True, show_default="png")
+@click.option(
+    "--format",
+    "formats",
+    type=click.Choice(["png", "pdf", "svg"]),
+    multiple=True,
+    show_default="png",
+    help="May be repeated.",
+)
 @common.running
 def plot(
     files: tuple[str, ...],

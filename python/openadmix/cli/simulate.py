@@ -8,8 +8,8 @@ from openadmix.cli import common
 
 
 @click.command()
-@click.option("--samples", "n_samples", type=int, default=1000)
-@click.option("--snps", "n_variants", type=int, default=10_000)
+@click.option("--samples", "n_samples", type=int, default=1000, help="How many to make.")
+@click.option("--snps", "n_variants", type=int, default=10_000, help="How many to make.")
 @click.option("-k", "-K", "k", type=int, default=5, help="The number of populations.")
 @click.option("--fst", type=float, show_default=str(defaults.FST), help="Each population's drift from the ancestor.")
 @click.option("--frequency", type=float, show_default="uniform", help="The ancestor's allele frequency.")

@@ -28,6 +28,8 @@ LEAST_FST = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
+    """A simulated cohort, with its true Q and P."""
+
     genotypes: Genotypes
     q: Doubles
     p: Doubles

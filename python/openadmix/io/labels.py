@@ -37,10 +37,12 @@ def read_labels(name: str | os.PathLike[str], samples: pl.DataFrame | int, colum
     return labels
 
 
-def refuse_case_variants(name: object, labels: pl.Series) -> None:
+def refuse_case_variants(name: object, labels: pl.Series, ignored: str = "") -> None:
+    """Labels that differ only in `ignored` characters at their ends are refused too."""
     spellings = labels.drop_nulls().unique(maintain_order=True)
-    if len(alike := spellings.filter(spellings.str.to_lowercase().is_duplicated())):
-        raise InputError(f"{name}: the labels {', '.join(alike)} differ only in letter case. Spell each one way.")
+    if len(alike := spellings.filter(spellings.str.to_lowercase().str.strip_chars_end(ignored).is_duplicated())):
+        way = f"letter case or a final {ignored!r}" if ignored else "letter case"
+        raise InputError(f"{name}: the labels {', '.join(alike)} differ only in {way}. Spell each one way.")
 
 
 def read_pop(path: Path, n_samples: int) -> pl.Series:

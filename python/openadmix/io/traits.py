@@ -49,7 +49,7 @@ class Traits:
 
     def numbers(self, heading: str) -> Doubles:
         """NaN is missing. Two-valued words such as case and control are 1 and 0."""
-        text = self.columns[heading]
+        text = self.columns[heading].str.normalize("NFKC")
         found = set(text.drop_nulls().str.to_lowercase().unique())
         if words := next((pair for pair in WORDS if found and found <= set(pair)), None):
             text = text.str.to_lowercase().replace({word: str(value) for word, value in words.items()})
@@ -62,14 +62,14 @@ class Traits:
 
     def covariate(self, heading: str, is_categorical: bool) -> dict[str, Doubles]:
         """One column of numbers or, for text, one for each level but the commonest."""
-        text = self.columns[heading]
+        text = self.columns[heading].str.normalize("NFKC")
         levels = (
             text.drop_nulls().alias("level").value_counts().sort("count", "level", descending=[True, False])["level"]
         )
         # A column of numbers with a few stray words is a mistake, and not a list of categories.
         if not is_categorical and 2 * self._parsed(heading, levels).null_count() <= len(levels):
             return {heading: self.numbers(heading)}
-        refuse_case_variants(self.name, levels)
+        refuse_case_variants(self.name, levels, ignored=".")
         if len(levels) > min(MAX_LEVELS, max(2, text.count() // 2)):
             raise InputError(
                 f"{self.name}: column {heading} has {len(levels):,} different values, such as {levels[0]!r}, too many "

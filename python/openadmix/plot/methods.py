@@ -43,8 +43,10 @@ def _sentences(record: Record) -> str:
         sentences.append(f"Allele frequencies were held at those of {PurePath(record['model']).name}.")
     if record.get("supervised"):
         sentences.append("Labelled samples were held wholly in their populations.")
-    if options.get("penalty"):
-        sentences.append(f"Proportions were penalised with λ = {options['penalty']:g} and ε = {options['epsilon']:g}.")
+    if options.get("q_penalty"):
+        sentences.append(
+            f"Proportions were penalised with λ = {options['q_penalty']:g} and ε = {options['epsilon']:g}."
+        )
     if options.get("runs", 1) > 1:
         sentences.append(f"The best of {options['runs']} runs was kept.")
     if options.get("cv"):

@@ -83,7 +83,7 @@ def _summary(result: Fit) -> Iterator[str]:
     state = "Converged in" if result.converged else "Stopped without converging after"
     yield f"{state} {result.sweeps} iterations ({result.seconds:.3f} sec)"
     yield f"Loglikelihood: {result.loglik:.6f}"
-    if penalty := result.options["penalty"]:
+    if penalty := result.options["q_penalty"]:
         yield f"Lambda: {penalty:g}"
         yield f"Objective function: {result.objective:.6f}"
     if result.k > 1:

@@ -96,7 +96,7 @@ def _apply(request: Request, name: str, value: str) -> None:
         case "-c", _:
             request.refit_stop = _stop_rule(value)
         case "-l" | "-e", _:
-            options["penalty" if name == "-l" else "epsilon"] = float(value)
+            options["q_penalty" if name == "-l" else "epsilon"] = float(value)
         case "--haploid", _:
             options["haploid"] = value
         case "--supervised" | "-P" | "-m" | "-a", _:

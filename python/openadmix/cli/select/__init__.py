@@ -28,12 +28,22 @@ def _eta(text: str) -> str | float:
 @click.option("--event", metavar="COLUMN", help="0 for censored, and 1 for the event.")
 @click.option("--entry", metavar="COLUMN", help="The time at which follow-up starts.")
 @click.option("--cause", type=int, help="The event code to select for, among several.")
-@click.option("--hazard", type=click.Choice(["exponential", "gompertz", "weibull", "spline"]), show_default="weibull")
+@click.option(
+    "--hazard",
+    type=click.Choice(["exponential", "gompertz", "weibull", "spline"]),
+    show_default="weibull",
+    help="Its shape in time.",
+)
 @click.option("--ratio", type=float, show_default=str(defaults.PENALISED_RATIO), help="Base moments for each event.")
-@click.option("--penalty", type=click.Choice(["lasso", "ridge", "elastic-net", "scad", "mcp"]), default="lasso")
+@click.option(
+    "--penalty",
+    type=click.Choice(["lasso", "ridge", "elastic-net", "scad", "mcp"]),
+    default="lasso",
+    help="On the variants.",
+)
 @click.option("--l1-ratio", type=float, show_default="0.5", help="The lasso's share of the elastic net.")
 @click.option("--gamma", type=float, show_default="3.7 for scad, 3 for mcp", help="Less is more concave.")
-@click.option("--unpenalised", metavar="FILE", help="Variants to keep in the model whatever λ is.")
+@click.option("--always", metavar="FILE", help="Variants to keep in the model whatever λ is.")
 @click.option("--standardize/--no-standardize", default=True, help="Penalise each variant in units of its SD.")
 @click.option("--criterion", type=click.Choice(["hdbic", "bic", "cv"]), show_default="hdbic", help="For choosing λ.")
 @click.option("--folds", type=int, default=defaults.LASSO_FOLDS, help="For cv.")

@@ -36,11 +36,11 @@ def run(inputs: Inputs, options: dict[str, Any]) -> None:
         options.pop("pheno", None),
         *options.pop("covar", ()),
         *options.get("kinship", ()),
-        options.get("unpenalised"),
+        options.get("always"),
     ]
     options["random_state"] = options.pop("seed")
-    if "unpenalised" in options:
-        options["penalty_factors"] = 1.0 - listed_variants(genotypes, options.pop("unpenalised"))
+    if "always" in options:
+        options["penalty_factors"] = 1.0 - listed_variants(genotypes, options.pop("always"))
     with inputs.results([*FIGURES, *SELECTION_SUFFIXES], genotypes, *files) as results, runtime.threaded_blas(size):
         settings: Search
         if "time" in cohort.outcomes:
