@@ -34,7 +34,7 @@ def command_sections() -> Iterator[str]:
     shared = [
         row for row, count in Counter(row for own in options.values() for row in own).items() if count >= SHARED_BY
     ]
-    yield "# Commands\n\n`make reference` writes this page. [Coming from ADMIXTURE](admixture.md) has `openadmix-admixture`."
+    yield "# Commands\n\n`make reference` writes this page. `openadmix-admixture` has [its own](admixture.md)."
     yield "## Shared options\n\n" + options_table(shared)
     for name, command in commands.commands.items():
         usage = " ".join(["openadmix", name, *command.collect_usage_pieces(click.Context(command))])

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from openadmix.association.estimators import CaseBaseLasso, MixedLasso
     from openadmix.association.genomic import kinship, principal_components
     from openadmix.association.kinship import Kinship
-    from openadmix.association.kinship_files import read_kinship
+    from openadmix.association.kinship_reading import read_kinship
     from openadmix.association.relatives import find_relatives
     from openadmix.association.scoring import ScoreModel, load_score_model, score
     from openadmix.evaluate.carriers import narrow_populations
@@ -100,7 +100,7 @@ _HOMES = {
     "association.estimators": ("CaseBaseLasso", "MixedLasso"),
     "association.genomic": ("kinship", "principal_components"),
     "association.kinship": ("Kinship",),
-    "association.kinship_files": ("read_kinship",),
+    "association.kinship_reading": ("read_kinship",),
     "association.relatives": ("find_relatives",),
     "association.scoring": ("ScoreModel", "load_score_model", "score"),
     "evaluate.carriers": ("narrow_populations",),

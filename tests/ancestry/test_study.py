@@ -128,6 +128,22 @@ def test_the_command_writes_a_study_and_a_rerun_leaves_nothing_stale(cli, cohort
     assert len(list(Path("cohort.runs").iterdir())) == 4
 
 
+def test_only_our_own_table_of_scores_is_removed(cli, cohort):
+    cli("fit", cohort[0], "-k", 2, "--cv", "--runs", 2)
+    cli("fit", cohort[0], "-k", 2)
+    assert not [*Path().glob("*.cv.tsv"), *Path().glob("*.runs")]
+    Path("cohort.cv.tsv").write_text("K\tCV\n")
+    cli("fit", cohort[0], "-k", 2)
+    assert Path("cohort.cv.tsv").exists()
+
+
+def test_labels_that_the_filters_leave_none_of_lose_no_fit(cli, cohort):
+    Path("labels.tsv").write_text("IID\tpop\nid0\ta\nid1\tb\n")
+    cli("fit", cohort[0], "-k", 2, "--labels", "labels.tsv", "--remove", "labels.tsv")
+    assert Path("cohort.2.residuals.tsv").read_text().startswith("IID")
+    cli("report", "cohort")
+
+
 def test_jobs_that_share_a_prefix_share_the_table_unless_their_data_differ(cli, cohort):
     for k in (2, 3):
         cli("fit", cohort[0], "-k", k, "--cv")

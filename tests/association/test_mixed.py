@@ -12,7 +12,7 @@ import twins
 from openadmix import _core, machine, runtime
 from openadmix.arrays import floats
 from openadmix.association import covariance
-from openadmix.association.genomic import relatives_matrix
+from openadmix.association.pedigree import relatives_matrix
 from support import child, random_calls
 
 
@@ -226,6 +226,7 @@ def test_a_bad_kinship_is_refused_and_a_slightly_indefinite_one_is_named(banded,
         (scipy.sparse.csr_array(np.tril(kinship)), "not symmetric"),
         (kinship - 2 * lowest, "far from positive"),
         (kinship.max() - kinship, "far from positive"),
+        (scipy.sparse.csr_array(np.eye(160) + 3 * np.eye(160)[::-1]), "far from positive"),
         (kinship[1:, 1:], "shape"),
         (np.where(kinship < -0.1, np.nan, kinship), "missing"),
     ]:

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import openadmix as oa
-from openadmix.association import blas, covariance
+from openadmix.association import blas, covariance, structure
 
 
 @pytest.fixture(scope="module")
@@ -103,3 +103,14 @@ def test_our_sampling_approaches_the_full_likelihood(table):
         np.mean([fit.coef_ for fit in fits], axis=0) - table("casebase/weibull_full_likelihood")["estimate"].to_numpy()
     )
     assert (np.abs(errors) < fits[0].se_ / 4).all()
+
+
+def test_a_web_of_relatives_gets_a_dense_kinship_or_only_the_closest_pairs(data, monkeypatch, capsys):
+    mice = oa.open_genotypes(data / "mouse_hs1940/mouse_hs1940").subset(variants=slice(None, None, 4))
+    y = mice.samples["phenotype"].cast(float, strict=False).to_numpy()
+    mice, y = mice.subset(np.isfinite(y)), y[np.isfinite(y)]
+    dense = oa.MixedLasso(n_lambdas=1).fit(mice, y)
+    monkeypatch.setattr(structure, "DENSE_SAMPLES", 0)
+    assert oa.MixedLasso(n_lambdas=1).fit(mice, y).eta_ == dense.eta_
+    assert oa.MixedLasso(n_lambdas=1, rank=10).fit(mice, y).heritability_ > 0.2
+    assert "only the closest" in capsys.readouterr().err

@@ -43,8 +43,8 @@ def test_kinship_writes_gctas_files_components_and_relatives(cli, trait):
     assert read("a.eigenvec").columns == ["#FID", "IID", "PC1", "PC2", "PC3"]
     assert read("a.relatives.tsv")["DEGREE"].to_list() == [1] * 5
     assert "198 samples" in cli("convert", "a", "--keep", "a.unrelated.tsv", "--out", "b")
-    cli("kinship", "a", "--low-rank")
-    assert not Path("a.grm.bin").exists()
+    assert "grm" not in cli("kinship", "a", "--low-rank")
+    assert Path("a.grm.bin").exists()
 
 
 def test_plink2_agrees_on_relatives_and_its_kinships_are_read(cli, trait, plink2):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from openadmix import _core, runtime
-from openadmix.ancestry.choice import scores_table
+from openadmix.ancestry.choice import SCORES, scores_table
 from openadmix.ancestry.result import Fit
 from openadmix.io.results import ResultSet
 
@@ -138,8 +138,13 @@ def read_records(prefix: str | Path) -> Stored | None:
 
 def update_scores(prefix: str | Path) -> list[Path]:
     """Writes PREFIX.cv.tsv from the records, which other jobs may have added to, or removes it."""
-    stored = read_records(prefix)
-    with ResultSet(prefix, [".cv.tsv"]) as results:
-        if stored and len(scores := stored.scores.drop_nulls("cv_error")):
+    stored, results = read_records(prefix), ResultSet(prefix, [".cv.tsv"])
+    if stored and len(scores := stored.scores.drop_nulls("cv_error")):
+        with results:
             results.write_table(".cv.tsv", scores)
+    else:
+        # A table of that name that the user made is not ours to remove.
+        with suppress(OSError):
+            if results.paths[".cv.tsv"].read_bytes().startswith("\t".join(("k", *SCORES)).encode()):
+                results.paths[".cv.tsv"].unlink()
     return results.written

@@ -79,7 +79,7 @@ def fit_range(
         genotypes = engine.genotypes
         given = Given.of(genotypes, k, supervised, fixed_q, fixed_p)
         problem = Problem.of(
-            engine, given, aims, all_chromosomes, ploidy, haploid, sparsity if q_penalty else None, seed
+            engine, given, aims, all_chromosomes, ploidy, haploid, sparsity if q_penalty else None, seed, runs
         )
         options = {
             "runs": runs,

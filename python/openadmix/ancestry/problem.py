@@ -90,10 +90,11 @@ class Problem:
         haploid: str | None,
         sparsity: Sparsity | None,
         seed: int,
+        runs: int,
     ) -> Self:
         genotypes, k = whole.genotypes, given.ks[-1]
         n_variants = genotypes.n_variants if aims is None else checks.whole_number("The number of AIMs", aims, 1)
-        needed = memory_needed(genotypes.n_samples, min(n_variants, genotypes.n_variants), given.ks)
+        needed = memory_needed(genotypes.n_samples, min(n_variants, genotypes.n_variants), given.ks, runs)
         machine.require_memory(needed, f"A fit with K = {k}", "Use --aims, fewer samples or a smaller K.")
         used = np.ones(genotypes.n_variants, bool) if all_chromosomes else find_autosomes(genotypes)
         engine = whole.on(genotypes.subset(variants=used))
@@ -164,10 +165,10 @@ class Problem:
         return p
 
 
-def memory_needed(n_samples: int, n_variants: int, ks: list[int]) -> int:
+def memory_needed(n_samples: int, n_variants: int, ks: list[int], runs: int) -> int:
     """In bytes, apart from mapped genotypes: a few copies of Q, P and the Hessians of Q, and the stored ones of P."""
     k = max(ks)
     hessian = 2 * k * (k + 1)
     stored = stored_snps(n_samples, n_variants, k) * (hessian + 4 * k)
-    finished = 8 * (sum(ks) - k) * (n_samples + n_variants)
+    finished = 8 * (sum(ks) - k) * (n_samples + n_variants) + 8 * (runs - 1) * sum(ks) * n_samples
     return n_samples * (5 * hessian + 48 * k + 400) + n_variants * (32 * k + 200) + stored + finished + (200 << 20)

@@ -16,8 +16,8 @@ from openadmix.association.kinship import Kinship
 from openadmix.errors import InputError
 
 LEAST_ETA, MOST_ETA = 0.01, 0.99
-# Eigenvalues below these, beside a mean of 1, are no rounding error, nor the mark of missing calls or of a cut-off.
-FAR_FROM_DEFINITE, FAR_FOR_FAMILIES = -0.2, -1.0
+# In a dense matrix, an eigenvalue below this beside a mean of 1 is not just the mark of missing calls.
+FAR_FROM_DEFINITE = -0.2
 ROUNDING = -1e-3
 SPECTRAL_SAMPLES = 2000
 WIDE_DEGREE, NARROW_DEGREE, NARROW = 31, 4, 0.05
@@ -72,10 +72,9 @@ class Covariance:
     def __init__(self, kinship: Kinship | None) -> None:
         self.scale = 1.0 if kinship is None else kinship.mean_diagonal
         self.rotated: Rotated = Independent() if kinship is None else _rotated(kinship, self.scale)
-        far = FAR_FOR_FAMILIES if isinstance(self.rotated, Families) else FAR_FROM_DEFINITE
-        least = self.rotated.least_eigenvalue(far, ROUNDING)
+        least = self.rotated.least_eigenvalue(FAR_FROM_DEFINITE, ROUNDING)
         self.least_eigenvalue = least if least < ROUNDING else 0.0
-        if least < far:
+        if least == -np.inf or (least < FAR_FROM_DEFINITE and not isinstance(self.rotated, Families)):
             raise InputError(
                 "The kinship is far from positive semi-definite, so it is no covariance. Check that it is not a "
                 "matrix of distances, and that its rows and columns are in one order."

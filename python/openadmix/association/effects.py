@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import softmax
 
 from openadmix import runtime
@@ -20,6 +19,8 @@ def combined(parts: Sequence[Kinship], values: Doubles, covariates: Doubles) -> 
     """The mixture, and the weight of each part in it. One part is left as it is."""
     if len(parts) == 1:
         return parts[0], np.ones(1)
+    from scipy.optimize import minimize
+
     scales = np.array([part.mean_diagonal for part in parts])
 
     def mixed(odds: Doubles) -> tuple[Kinship, Doubles]:

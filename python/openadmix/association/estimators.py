@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from openadmix import checks, runtime
 from openadmix.arrays import Doubles
-from openadmix.association.design import Features, shape_of
+from openadmix.association.features import Features, shape_of
 from openadmix.association.hazards import FollowUp
 from openadmix.association.kinship import Kinship
 from openadmix.association.mixed import Adjustment, select

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from scipy.sparse.csgraph import connected_components
 
 from openadmix import machine
 from openadmix.arrays import Doubles
 from openadmix.association.blas import Reals, times
+from openadmix.association.pedigree import families_of
+
+IMPOSSIBLE = 1.5
 
 
 class Families:
@@ -18,8 +20,10 @@ class Families:
         self._eigenvalues, self._rotation = _block_eigenvectors(
             scipy.sparse.csr_array((size, size) if sparse is None else sparse)
         )
-        self._least = float(self._eigenvalues.min())
-        # Leaving out distant relatives makes a family's block a little indefinite.
+        # No pair can share more than one of them has.
+        is_sound = sparse is None or abs(sparse).max() <= IMPOSSIBLE * sparse.diagonal().max()
+        self._least = float(self._eigenvalues.min()) if is_sound else -np.inf
+        # Leaving out distant relatives makes a family's block indefinite.
         self._eigenvalues = np.maximum(self._eigenvalues, 0)
         self._factors = np.ascontiguousarray(self.rotate(factors.T))
 
@@ -48,7 +52,7 @@ class Families:
 def _block_eigenvectors(matrix: Any) -> tuple[Doubles, Any]:
     """Families of one size are decomposed together."""
     size = matrix.shape[0]
-    family = connected_components(matrix, directed=False)[1]
+    family = families_of(matrix)
     sizes = np.bincount(family)[family]
     machine.require_memory(
         60 * int(sizes.sum()), f"A family of {sizes.max():,} relatives", "Use fewer relatives, or a dense kinship."

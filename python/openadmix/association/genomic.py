@@ -2,18 +2,20 @@
 
 import warnings
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 from scipy.linalg import get_blas_funcs
-from scipy.sparse.linalg import lobpcg
 
 from openadmix import checks, defaults, machine, runtime
-from openadmix.arrays import Doubles, Indices, spread
+from openadmix.arrays import Doubles, spread
 from openadmix.association.blas import Reals
-from openadmix.association.design import Features, design_of, part_of, shape_of
+from openadmix.association.design import design_of
+from openadmix.association.features import Features, part_of, shape_of
 from openadmix.association.kinship import Kinship
+from openadmix.association.pedigree import closest, relatives_matrix
 from openadmix.compute.relatives import related_pairs
 from openadmix.errors import InputError
 from openadmix.io.chromosomes import find_autosomes
@@ -39,8 +41,9 @@ class Markers:
 
     def __init__(self, features: Features, all_chromosomes: bool = False, most: int | None = None) -> None:
         self._n_samples, self._n_features = shape_of(features)
-        is_placed = isinstance(features, Genotypes) and not all_chromosomes
-        eligible = np.flatnonzero(find_autosomes(features)) if is_placed else np.arange(self._n_features)  # type: ignore[arg-type]
+        eligible = np.arange(self._n_features)
+        if isinstance(features, Genotypes) and not all_chromosomes:
+            eligible = eligible[find_autosomes(features)]
         self._columns = eligible[spread(len(eligible), most or len(eligible))]
         self.design = design_of(part_of(features, columns=self._columns))
         self.count = int(np.count_nonzero(self.design.scale))
@@ -73,19 +76,24 @@ class Markers:
         vectors = self.design.combine(loadings).T.astype(np.float64)
         return PrincipalComponents(vectors, rough.eigenvalues[real]), loadings
 
+    @cached_property
+    def relatives(self) -> Any:
+        """A sparse matrix on the kinship's scale. An array that is not genotypes has only its diagonal."""
+        if not isinstance(genotypes := self.design.features, Genotypes):
+            return scipy.sparse.eye_array(self._n_samples, format="csr")
+        pairs = related_pairs(genotypes)
+        runtime.note(f"Found {len(pairs.rows):,} pairs of relatives, to the third degree.")
+        return relatives_matrix(self._n_samples, pairs.rows, 2 * pairs.kinship)
+
     def with_relatives(self, components: PrincipalComponents, relatives: Any = None) -> tuple[Kinship, Doubles]:
         """The components, over a floor of the mean eigenvalue that they leave, with close relatives.
 
-        `relatives` is a sparse matrix with a diagonal near 1. Also returns each component's variance above the floor.
+        `relatives` stands in for those that the markers show. Also returns each component's variance above the floor.
         """
         size, rank = components.vectors.shape
         floor = max(self._weight * self.count * size - components.eigenvalues.sum(), 0) / max(size - rank, 1)
-        if relatives is None and isinstance(genotypes := self.design.features, Genotypes):
-            pairs = related_pairs(genotypes)
-            runtime.note(f"Found {len(pairs.rows):,} pairs of relatives, to the third degree.")
-            relatives = relatives_matrix(size, pairs.rows, 2 * pairs.kinship)
         excess = np.maximum(components.eigenvalues - floor, 0)
-        sparse = floor * (scipy.sparse.eye_array(size, format="csr") if relatives is None else relatives)
+        sparse = floor * closest(self.relatives if relatives is None else relatives)
         return Kinship(sparse=sparse, factors=components.vectors * np.sqrt(excess)), excess
 
     def weights_of_dual(self, dual: Doubles) -> Doubles:
@@ -99,16 +107,11 @@ class Markers:
         return spread_out
 
 
-def relatives_matrix(size: int, pairs: Indices, values: Doubles, diagonal: Doubles | None = None) -> Any:
-    upper = scipy.sparse.coo_array((values, tuple(pairs.T)), (size, size))
-    return scipy.sparse.csr_array(
-        upper + upper.T + scipy.sparse.diags_array(np.ones(size) if diagonal is None else diagonal)
-    )
-
-
 def leading(
     multiply: Callable[[Reals], Reals], size: int, count: int, seed: int | None, rounds: int
 ) -> PrincipalComponents:
+    from scipy.sparse.linalg import lobpcg
+
     def product(vectors: Doubles) -> Doubles:
         runtime.status(f"Principal components of {size:,} samples")
         return np.asarray(multiply(vectors.astype(np.float64)), np.float64)

@@ -61,7 +61,7 @@ class Kinship:
             raise InputError(f"{name} holds values that are missing or infinite.")
         if not (scale := kinship.mean_diagonal) > 0:
             raise InputError(f"{name} has a mean diagonal of {scale:g}. It must be a covariance, not a distance.")
-        # A symmetric matrix commutes with any two vectors, and that is far quicker to try than each entry.
+        # Comparing products with a few vectors is far quicker than comparing entries, and nearly always enough.
         probes = np.random.default_rng(0).standard_normal((n_samples, 4))
         if kinship.dense is not None:
             gap = np.abs(times(kinship.dense, probes) - times(kinship.dense.T, probes)).max()

@@ -8,8 +8,9 @@ import numpy as np
 
 from openadmix import checks, defaults, runtime
 from openadmix.arrays import Doubles
-from openadmix.association.design import Features, design_of, shape_of
+from openadmix.association.design import design_of
 from openadmix.association.effects import combined
+from openadmix.association.features import Features, shape_of
 from openadmix.association.gaussian import Eta, GaussianLoss, Trait
 from openadmix.association.kinship import Kinship
 from openadmix.association.logistic import Events
@@ -153,5 +154,5 @@ def _mention_indefinite(loss: GaussianLoss) -> None:
             else f"allowed for by keeping heritability below {covariance.most_eta:.2f}"
         )
         runtime.note(
-            f"The kinship is slightly indefinite. Its eigenvalues down to {covariance.least_eigenvalue:.2g} are {mend}."
+            f"The kinship is indefinite. Its eigenvalues down to {covariance.least_eigenvalue:.2g} are {mend}."
         )

@@ -8,7 +8,7 @@ import polars as pl
 import scipy.sparse
 
 from openadmix.arrays import Doubles
-from openadmix.association.design import Features, linear
+from openadmix.association.features import Features, linear
 from openadmix.association.path import Step
 from openadmix.association.selection import Criterion, Walk
 

@@ -2,20 +2,22 @@
 
 import os
 from dataclasses import dataclass
-from typing import BinaryIO, Self
+from typing import TYPE_CHECKING, BinaryIO, Self
 
 import numpy as np
 import polars as pl
 
 from openadmix import runtime
 from openadmix.arrays import spread
-from openadmix.association.design import linear
-from openadmix.association.result import Selection
+from openadmix.association.features import linear
 from openadmix.io.alleles import shared_variants
 from openadmix.io.genotypes import VARIANT_COLUMNS
 from openadmix.io.models import reading_model, write_model
 from openadmix.io.results import ResultSet
 from openadmix.io.sources import FilePath, Source, open_genotypes
+
+if TYPE_CHECKING:
+    from openadmix.association.result import Selection
 
 FORMAT_VERSION = 1
 # Variants with no weight are kept too, since A/T and C/G SNPs take their strand from others.
@@ -37,7 +39,7 @@ class ScoreModel:
         return f"<ScoreModel: {self.family}, {(self.variants['beta'] != 0).sum():,} selected variants>"
 
     @classmethod
-    def of(cls, selection: Selection, variants: pl.DataFrame) -> Self:
+    def of(cls, selection: "Selection", variants: pl.DataFrame) -> Self:
         weights = {"mean": selection.mean, "beta": selection.coefficients, "background": selection.background}
         kept = (weights["beta"] != 0) | (weights["background"] != 0)
         kept[spread(len(kept), WITNESSES)] = True

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from openadmix import checks, defaults, runtime
 from openadmix.arrays import Doubles
-from openadmix.association.design import Design, design_of, linear, part_of
+from openadmix.association.design import Design, design_of
+from openadmix.association.features import linear, part_of
 from openadmix.association.loss import Loss, Outcome
 from openadmix.association.path import Path, Step
 from openadmix.association.working_set import Penalty, Solver
@@ -23,6 +24,8 @@ Criterion = Literal["hdbic", "bic", "cv"]
 USUAL_GAMMA = {"scad": 3.7, "mcp": 3.0}
 # The path goes on until it has twice the features of the best step, and this many more.
 OVERRUN = 100
+# For ridge, it goes on for this many steps.
+RIDGE_OVERRUN = 8
 # It is saturated once the residuals have less than this much of the share of variance that they had at the best.
 COLLAPSE = 0.1
 WORKING_MEMORY_SHARE = 0.5
@@ -138,7 +141,8 @@ def walk(design: Design, outcome: Outcome, loss: Loss, search: Search) -> Walk:
         steps.append(step)
         rows.append(row)
         best = len(rows) - 1 if row[criterion] < rows[best][criterion] else best
-        if search.lambdas is None and search.max_features is None and count > 2 * rows[best]["selected"] + OVERRUN:
+        is_far = len(rows) > best + RIDGE_OVERRUN if is_ridge else count > 2 * rows[best]["selected"] + OVERRUN
+        if search.lambdas is None and search.max_features is None and is_far:
             stopped = f"it is far past the lowest {criterion.upper()}"
             break
     if not steps:

@@ -4,14 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
-from openadmix import runtime
+from openadmix import machine, runtime
 from openadmix.arrays import Doubles
 from openadmix.association.blas import precision
-from openadmix.association.design import Features, shape_of
+from openadmix.association.features import Features, shape_of
 from openadmix.association.genomic import Markers, PrincipalComponents
 from openadmix.association.kinship import Kinship
+from openadmix.association.pedigree import is_one_web
 
-DENSE_SAMPLES = 5000
+DENSE_SAMPLES, DENSE_WEB_SAMPLES = 5000, 25_000
 KINSHIP_MARKERS = 50_000
 USUAL_RANK = 20
 # Of a random effect, the share that markers must reproduce to stand in for it.
@@ -36,7 +37,7 @@ class Structure:
         """The genomic one. Relatives that are `given` without anything else get principal components too."""
         if given is not None and (given.dense is not None or given.factors is not None):
             return given
-        if given is None and self._rank is None and self._size <= DENSE_SAMPLES:
+        if given is None and self._rank is None and self._suits_dense():
             return Kinship(self._markers.dense(precision(self._size)))
         self._rank = self._rank or USUAL_RANK
         vectors, eigenvalues = self._components[0]
@@ -44,6 +45,10 @@ class Structure:
         relatives = None if given is None else given.sparse / given.mean_diagonal
         kinship, self._excess = self._markers.with_relatives(leading, relatives)
         return kinship
+
+    def _suits_dense(self) -> bool:
+        affordable = self._size <= DENSE_WEB_SAMPLES and 24 * self._size**2 < machine.usable_memory()
+        return self._size <= DENSE_SAMPLES or (affordable and is_one_web(self._markers.relatives))
 
     def covariates(self) -> Doubles:
         # With few samples or markers, ten components would leave nothing to select.

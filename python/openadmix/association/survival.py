@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from openadmix import checks, defaults
 from openadmix.arrays import Doubles, Indices
-from openadmix.association.design import Features, shape_of
+from openadmix.association.features import Features, shape_of
 from openadmix.association.hazards import FollowUp, Hazard, PersonMoments, TimeTerms, cumulative_incidence
 from openadmix.association.logistic import Events
 from openadmix.association.mixed import structure_of, unmixed

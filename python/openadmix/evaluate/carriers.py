@@ -4,8 +4,8 @@ import numpy as np
 
 from openadmix import runtime
 from openadmix.ancestry.result import Fit
-from openadmix.compute.relatives import related_pairs
-from openadmix.evaluate.residuals import MAX_SNPS, fitted_view
+from openadmix.compute.relatives import SCREENED_SNPS, related_pairs
+from openadmix.evaluate.residuals import fitted_view
 from openadmix.io.genotypes import Genotypes
 from openadmix.io.sources import Source
 
@@ -29,7 +29,7 @@ def narrow_populations(
             if len(carriers) <= HANDFUL:
                 found[name] = f"only {len(carriers)} sample{'s' * (len(carriers) > 1)}"
             elif len(carriers) <= LARGEST_FAMILY:
-                family = _largest_family(fitted_view(fit, genotypes, MAX_SNPS)[0].subset(carriers))
+                family = _largest_family(fitted_view(fit, genotypes, SCREENED_SNPS)[0].subset(carriers))
                 if family >= FAMILY_SHARE * len(carriers):
                     found[name] = f"one family of {family} samples"
     return found

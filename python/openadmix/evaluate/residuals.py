@@ -43,12 +43,12 @@ def residual_correlation(
     """
     with runtime.running(threads, quiet):
         view, p = fitted_view(fit, genotypes, MAX_SNPS)
-        rows, groups, names = _groups(fit, labels)
+        rows, groups, names, by_population = _groups(fit, labels)
         sums = _core.residual_sums(runtime.workers(), view.subset(rows).packed, fit.q[rows], p, groups, len(names))
         products = (sums[:, 0].T @ sums[:, 0]).astype(np.float64)
         observed = _correlation(products, sums[:, 1].sum(axis=0, dtype=np.float64), sizes := np.bincount(groups))
         expected = _correlation(*_expected(fit, p, rows, groups), sizes) if fit.fitted_p else 0
-    return Residuals(observed - expected, names, sizes, labels is not None)
+    return Residuals(observed - expected, names, sizes, by_population)
 
 
 def fitted_view(fit: Fit, genotypes: Source, most: int) -> tuple[Genotypes, Floats]:
@@ -64,20 +64,18 @@ def fitted_view(fit: Fit, genotypes: Source, most: int) -> tuple[Genotypes, Floa
     return genotypes.subset(variants=snps), fit.p[snps]
 
 
-def _groups(fit: Fit, labels: Iterable[object] | None) -> tuple[Indices, Labels, tuple[str, ...]]:
-    """The samples that take part, each one's group, and the groups' names."""
+def _groups(fit: Fit, labels: Iterable[object] | None) -> tuple[Indices, Labels, tuple[str, ...], bool]:
+    """The samples that take part, each one's group, the groups' names, and whether those are populations."""
     rows = np.flatnonzero(fit.samples["calls"])
-    if labels is None:
+    table = pl.DataFrame() if labels is None else as_labels(labels, len(fit.q)).to_frame("label").with_row_index()[rows]
+    if (table := table.drop_nulls()).is_empty():
         rows = rows[spread(len(rows), MAX_SAMPLES)]
-        return rows, np.arange(len(rows), dtype=np.int32), tuple(fit.samples["IID"][rows])
-    table = pl.DataFrame({"label": as_labels(labels, len(fit.q))}).with_row_index()[rows].drop_nulls()
-    if table.is_empty():
-        raise InputError("No sample that has calls has a label.")
+        return rows, np.arange(len(rows), dtype=np.int32), tuple(fit.samples["IID"][rows]), False
     sizes = table.group_by("label", maintain_order=True).len().sort("len", descending=True, maintain_order=True)
     names = sizes["label"].head(MAX_POPULATIONS).sort()
     table = table.filter(pl.col("label").is_in(names.implode()))
     groups = table["label"].cast(pl.Enum(names)).to_physical().to_numpy()
-    return table["index"].to_numpy().astype(np.int64), groups.astype(np.int32), tuple(names)
+    return table["index"].to_numpy().astype(np.int64), groups.astype(np.int32), tuple(names), True
 
 
 def _correlation(products: Doubles, squares: Doubles, sizes: Indices) -> Doubles:

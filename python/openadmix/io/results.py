@@ -76,6 +76,9 @@ class ResultSet:
         finally:
             for path in self.written:
                 self._temporary(path).unlink(missing_ok=True)
+            for folder in {path.parent for path in self.paths.values()} - {self.prefix.parent}:
+                with suppress(OSError):
+                    folder.rmdir()
 
     def _temporary(self, path: Path) -> Path:
         return path.with_name(f".{path.name}.{self._tag}.tmp")
@@ -84,11 +87,14 @@ class ResultSet:
     def open(self, suffix: str) -> Iterator[BinaryIO]:
         path = self.paths[suffix]
         self.written.append(path)
-        with writing(path), self._temporary(path).open("wb") as file:
-            yield file
-            if self.durable():
-                file.flush()
-                os.fsync(file.fileno())
+        with writing(path):
+            # Another job that shares the prefix may have removed a folder that was still empty.
+            path.parent.mkdir(exist_ok=True)
+            with self._temporary(path).open("wb") as file:
+                yield file
+                if self.durable():
+                    file.flush()
+                    os.fsync(file.fileno())
 
     def write_table(self, suffix: str, frame: pl.DataFrame, *, exact: bool = False) -> None:
         """Numbers that may be of any size need to be `exact`."""

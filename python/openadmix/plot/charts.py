@@ -38,7 +38,13 @@ def run_agreement(runs: Mapping[int, Sequence[Mapping[str, Any]]]) -> Figure:
     axes = figure.subplots()
     for k, own in runs.items():
         shades = [PALETTE[0] if run["mode"] == 1 else PALETTE[5] for run in own]
-        axes.scatter(k + np.linspace(-0.25, 0.25, len(own)), [run["similarity"] for run in own], 9, shades, lw=0)
+        axes.scatter(
+            k + min(0.25, 0.05 * (len(own) - 1)) * np.linspace(-1, 1, len(own)),
+            [run["similarity"] for run in own],
+            9,
+            shades,
+            lw=0,
+        )
     axes.set(xlabel="K", ylabel="Similarity to the best run", ylim=(min(0.9, axes.get_ylim()[0]), 1.01))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure

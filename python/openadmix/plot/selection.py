@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from openadmix.arrays import Doubles, Indices, spread
@@ -15,6 +17,12 @@ from openadmix.plot.style import PALETTE, WIDTH, colours, new_figure, shortened,
 MAX_LINES = 1500
 MAX_POINTS = 5000
 CRITERIA = {"hdbic": "HDBIC", "bic": "BIC", "cv": "Cross-validation error"}
+
+
+def _against_lambda(axes: Axes, name: str) -> None:
+    axes.set(xscale="log", xlabel="λ", ylabel=name)
+    axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_locator=NullLocator())
+    axes.invert_xaxis()
 
 
 @styled()
@@ -34,8 +42,7 @@ def path_plot(selection: Selection) -> Figure:
     axes.add_collection(LineCollection(lines, colors=shades.tolist(), linewidths=0.6))
     axes.plot(strengths, np.zeros(len(strengths)), color="black", lw=0.4)
     axes.axvline(selection.step.strength, color=PALETTE[5], lw=0.8, ls="--")
-    axes.set(xscale="log", xlabel="λ", ylabel="Effect of each allele")
-    axes.invert_xaxis()
+    _against_lambda(axes, "Effect of each allele")
     return figure
 
 
@@ -49,8 +56,7 @@ def criterion_plot(selection: Selection) -> Figure:
     axes.axvline(
         selection.step.strength, color=PALETTE[5], lw=0.8, ls="--", label=f"{len(selection.step.features):,} selected"
     )
-    axes.set(xscale="log", xlabel="λ", ylabel=CRITERIA[name])
-    axes.invert_xaxis()
+    _against_lambda(axes, CRITERIA[name])
     axes.legend()
     return figure
 
@@ -86,13 +92,21 @@ def population_time_plot(
     grid = np.linspace(starts[0], stops[-1], 1001)[1:]
     axes.fill_between(grid, at_risk(grid), color="#E4E4E4", lw=0)
     causes = range(1, follow_up.cause.max() + 1)
-    series = {} if moments is None else {"base series": ("#999999", moments.time[moments.cause == 0])}
+    series = {} if moments is None else {"base series": ("#AAAAAA", moments.time[moments.cause == 0])}
     for cause, colour in zip(causes, colours(len(causes)), strict=True):
         series[f"cause {cause}" if len(causes) > 1 else "event"] = colour, follow_up.time[follow_up.cause == cause]
     for name, (colour, times) in series.items():
         shown = times[spread(len(times), MAX_POINTS)]
-        axes.plot(shown, rng.random(len(shown)) * at_risk(shown), ".", color=colour, ms=2, mew=0, label=name)
+        axes.plot(
+            shown,
+            rng.random(len(shown)) * at_risk(shown),
+            ".",
+            color=colour,
+            ms=2 if name == "base series" else 4,
+            mew=0,
+            label=name,
+        )
     axes.set(xlabel="Time", ylabel="People at risk", ylim=(0, None))
     axes.margins(x=0)
-    figure.legend(loc="outside upper center", ncols=min(len(series), 4), markerscale=3)
+    figure.legend(loc="outside upper center", ncols=min(len(series), 4), markerscale=2)
     return figure

@@ -10,7 +10,7 @@ from openadmix import runtime
 from openadmix.association.files import SELECTION_SUFFIXES, write_selection
 from openadmix.association.hazards import FollowUp
 from openadmix.association.kinship import Kinship
-from openadmix.association.kinship_files import read_kinship
+from openadmix.association.kinship_reading import read_kinship
 from openadmix.association.mixed import Adjustment, select
 from openadmix.association.result import Selection
 from openadmix.association.selection import Search
