@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import re
 import signal
 import subprocess
@@ -92,6 +93,11 @@ def test_help_loads_no_heavy_library(arguments):
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Usage: openadmix" in result.stdout
     assert not re.search("numpy|polars", result.stderr)
+
+
+def test_greek_letters_do_not_break_an_old_locale():
+    command, locale = [sys.executable, "-m", "openadmix", "select", "--help"], {"PYTHONIOENCODING": "latin-1"}
+    assert b"--eta" in subprocess.run(command, capture_output=True, check=True, env=os.environ | locale).stdout
 
 
 def test_progress_is_shown_and_ctrl_c_stops_a_long_fit(tmp_path):

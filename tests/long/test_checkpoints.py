@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import openadmix as oa
+from openadmix.ancestry import runs
 from openadmix.compute.checkpoint import Checkpoint
 from openadmix.compute.cpu import CpuEngine
 from support import random_calls, write_bed
@@ -22,8 +23,13 @@ COMMAND = [sys.executable, "-m", "openadmix", "fit"]
 
 @pytest.fixture
 def sweeps(monkeypatch):
-    """Counts sweeps, and interrupts the one whose number is `stop`."""
-    state, halves = {"count": 0, "stop": None}, CpuEngine.halves
+    """Counts sweeps, and interrupts the one whose number is `stop`. A search is never saved, and so is not counted."""
+    state, halves, search = {"count": 0, "stop": None}, CpuEngine.halves, runs.coarse_start
+
+    def uncounted(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(CpuEngine, "halves", halves)
+            return search(*arguments)
 
     def counted(*arguments):
         state["count"] += 1
@@ -32,6 +38,7 @@ def sweeps(monkeypatch):
         return halves(*arguments)
 
     monkeypatch.setattr(CpuEngine, "halves", counted)
+    monkeypatch.setattr(runs, "coarse_start", uncounted)
     return state
 
 
@@ -49,7 +56,7 @@ def test_a_resumed_study_ends_as_an_uninterrupted_one_without_repeating_its_work
     total = sweeps["count"]
     interrupted(calls, path, sweeps, int(share * total), **OPTIONS)
     resumed = oa.fit_range(calls, checkpoint=path, resume=True, **OPTIONS)
-    assert sweeps["count"] < (1 - share) * total + 25
+    assert sweeps["count"] < (1 - share) * total + 12
     assert not path.exists()
     for k, fit in whole.items():
         assert resumed[k].loglik == pytest.approx(fit.loglik, abs=0.01)

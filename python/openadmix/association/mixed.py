@@ -84,9 +84,9 @@ def select(
         if not is_binary(values):
             raise InputError("A binary trait must be coded 0/1 or 1/2, with both values present.")
         cases = Events(values == values.max(), np.arange(len(values)), everything, len(values))
-        return unmixed("binomial", features, cases, covariates, structure, settings)
+        return fixed_part("binomial", features, cases, covariates, structure, settings)
     if not is_mixed:
-        return unmixed("gaussian", features, Trait(values, everything, None, 0.0), covariates, structure, settings)
+        return fixed_part("gaussian", features, Trait(values, everything, None, 0.0), covariates, structure, settings)
 
     parts = [structure.kinship(kinships[0]), *others]
     kinship, weights = combined(parts, values, everything)
@@ -96,10 +96,10 @@ def select(
     if settings.method == "two-step":
         dual = loss.nuisance().dual_scale * loss.rotate(loss.slope(np.zeros(len(values)))[None], back=True)[0]
         rest = Trait(values - kinship @ dual, everything, None, 0.0)
-        result = unmixed("gaussian", features, rest, covariates, structure, settings)
+        result = fixed_part("gaussian", features, rest, covariates, structure, settings)
         result = _with_variances(result, loss)
     else:
-        result = unmixed("gaussian", features, trait, covariates, structure, settings, loss)
+        result = fixed_part("gaussian", features, trait, covariates, structure, settings, loss)
         dual = result.step.nuisance.dual_scale * result.step.slope
     duals = [weight * dual for weight in weights]
     effect = structure.weights_of_effect(parts[0], duals[0]) if extend or kinships[0] is None else 0
@@ -120,7 +120,7 @@ def structure_of(features: Features, settings: Search, usual_pcs: int, rank: int
     return Structure(features, pcs, rank and checks.components(rank), settings.all_chromosomes, settings.random_state)
 
 
-def unmixed(
+def fixed_part(
     family: str,
     features: Features,
     outcome: Outcome,

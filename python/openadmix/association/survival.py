@@ -11,7 +11,7 @@ from openadmix.arrays import Doubles, Indices
 from openadmix.association.features import Features, shape_of
 from openadmix.association.hazards import FollowUp, Hazard, PersonMoments, TimeTerms, cumulative_incidence
 from openadmix.association.logistic import Events
-from openadmix.association.mixed import structure_of, unmixed
+from openadmix.association.mixed import fixed_part, structure_of
 from openadmix.association.result import Selection
 from openadmix.association.selection import Search
 from openadmix.errors import InputError
@@ -62,4 +62,4 @@ def select_for_survival(
     events = Events(
         moments.cause > 0, sample, np.hstack([own, components[sample]]), shape_of(features)[0], moments.offset
     )
-    return Survival(unmixed("hazard", features, events, own, structure, settings), terms, follow_up, moments)
+    return Survival(fixed_part("hazard", features, events, own, structure, settings), terms, follow_up, moments)

@@ -5,9 +5,11 @@ import gc
 import os
 import re
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from io import TextIOWrapper
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -135,6 +137,8 @@ def launch(command: click.Command, name: str) -> None:
         raise Terminated
 
     signal.signal(signal.SIGTERM, terminate)
+    # Summaries hold Greek letters, which a pipe on Windows or an old locale cannot encode.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     # Loading the libraries makes many objects and no garbage. Scanning them, then and at exit, takes a fifth of
     # a short run.
     gc.set_threshold(200_000)

@@ -36,6 +36,7 @@ def narrow_populations(
 
 
 def _largest_family(genotypes: Genotypes) -> int:
+    """By squaring the links. SciPy's graphs would take longer to import than a small fit takes to run."""
     linked = np.eye(genotypes.n_samples, dtype=np.float32)
     first, second = related_pairs(genotypes).rows.T
     linked[first, second] = linked[second, first] = 1
