@@ -13,7 +13,20 @@ from typing import NamedTuple
 import numpy as np
 
 import openadmix as oa
-from harness import HERE, OPENADMIX, PANELS, WORK, adelie, clocked, panel, peer, print_header, print_row, timed
+from harness import (
+    HERE,
+    OPENADMIX,
+    PANELS,
+    WORK,
+    adelie,
+    adelie_python,
+    clocked,
+    panel,
+    peer,
+    print_header,
+    print_row,
+    timed,
+)
 from openadmix import runtime
 from openadmix.ancestry.bootstrap import Blocks
 from regression import causal_part, follow_up
@@ -95,7 +108,7 @@ def beside_plink(data: str, out: str) -> Iterator[Feature]:
 
 
 def association(data: str, out: str) -> Iterator[Feature]:
-    """adelie is timed without loading or reading, over the λs of our default path."""
+    """adelie follows the λs of our default path. It reads no .bed, so its time is that of its import and its fit."""
     genotypes, rng = oa.open_genotypes(data), np.random.default_rng(0)
     genetic = causal_part(genotypes, 10, rng)[1]
     y, times = genetic + rng.normal(size=len(genetic)), follow_up(genetic, rng)
@@ -116,7 +129,8 @@ def association(data: str, out: str) -> Iterator[Feature]:
                     lambdas * len(x) / len(rows),
                     {"terms": np.log(moments)[:, None], "rows": rows, "y": 1.0 * causes},
                 )
-            return float(adelie(job, x=x, lambdas=lambdas, threads=[2], **given)["seconds"])
+            fitting = float(adelie(job, x=x, lambdas=lambdas, threads=[2], **given)["seconds"])
+            return fitting + timed(adelie_python(), "-c", "import adelie").seconds
 
         return fit, "adelie", seconds
 

@@ -65,11 +65,14 @@ def peer() -> Path:
     return installed("peer", "fastmixture2==2.0.4", "fastmixture2")
 
 
+def adelie_python() -> Path:
+    return installed("adelie", "adelie==1.1.52", "python")
+
+
 def adelie(job: str, **arrays: object) -> dict[str, np.ndarray]:
     """Runs a job of adelie_peer.py, which times itself once its arrays are in memory."""
     np.savez(WORK / "adelie.npz", **arrays)
-    python = installed("adelie", "adelie==1.1.52", "python")
-    subprocess.run([python, HERE / "adelie_peer.py", job, WORK / "adelie.npz"], check=True)
+    subprocess.run([adelie_python(), HERE / "adelie_peer.py", job, WORK / "adelie.npz"], check=True)
     return dict(np.load(WORK / "adelie.npz"))
 
 

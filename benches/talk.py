@@ -9,10 +9,12 @@ from harness import WORK, choose, clocked, print_header, print_row
 from openadmix import _core, runtime
 
 METHODS = {"mixed": "mixed", "two-step": "two-step", "pcs": "lasso with PCs"}
+# The baselines choose λ by cross-validation, so the mixed model is shown with that too.
+CHOICES = [("mixed", "hdbic"), *((method, "cv") for method in METHODS)]
 REPLICATES = 5
 
 
-def replicate(eta: float, causal: int, overlap: bool, seed: int) -> dict[str, tuple[int, int, float]]:
+def replicate(eta: float, causal: int, overlap: bool, seed: int) -> list[tuple[int, int, float]]:
     """800 samples to fit and 200 to predict, 5,000 candidates, and a kinship from 10,000 SNPs."""
     rng = np.random.default_rng(seed)
     calls = oa.simulate(1000, 15_000, 10, fst=0.1, alpha=0.1, seed=seed, quiet=True).genotypes.to_numpy()
@@ -20,20 +22,20 @@ def replicate(eta: float, causal: int, overlap: bool, seed: int) -> dict[str, tu
     markers[:, : causal * overlap] = x[:, : causal * overlap]
     kinship = oa.kinship(markers, quiet=True).to_numpy()
     effect = np.linalg.cholesky(eta * kinship + (1 - eta) * np.eye(1000)) @ rng.normal(size=1000)
-    y, results = x[:, :causal] @ rng.normal(size=causal) + effect, {}
-    for method in METHODS:
+    y, results = x[:, :causal] @ rng.normal(size=causal) + effect, []
+    for method, criterion in CHOICES:
         given = (None, None) if method == "pcs" else (kinship[:800, :800], kinship[800:, :800])
-        model = oa.MixedLasso(method=method, quiet=True).fit(x[:800], y[:800], given[0])
+        model = oa.MixedLasso(method=method, criterion=criterion, quiet=True).fit(x[:800], y[:800], given[0])
         error = np.sqrt(np.mean((y[800:] - model.predict(x[800:], given[1])) ** 2))
-        results[method] = np.count_nonzero(model.coef_[:causal]), np.count_nonzero(model.coef_[causal:]), error
+        results.append((np.count_nonzero(model.coef_[:causal]), np.count_nonzero(model.coef_[causal:]), error))
     return results
 
 
 def structure() -> None:
-    print_header("η", "causal", "in the kinship", *(f"{name}: true, false, RMSE" for name in METHODS.values()))
+    """Each cell is the true positives, the false positives and the RMSE."""
+    print_header("η", "causal", "in the kinship", *(f"{METHODS[method]}, {by.upper()}" for method, by in CHOICES))
     for eta, (causal, overlap) in itertools.product((0.1, 0.3), ((0, False), (50, False), (50, True))):
-        runs = [replicate(eta, causal, overlap, seed) for seed in range(REPLICATES)]
-        means = (np.mean([run[method] for run in runs], axis=0) for method in METHODS)
+        means = np.mean([replicate(eta, causal, overlap, seed) for seed in range(REPLICATES)], axis=0)
         print_row(eta, causal, "yes" if overlap else "no", *("{:.0f}, {:.0f}, {:.2f}".format(*mean) for mean in means))
 
 
