@@ -146,10 +146,32 @@ def test_the_features_give_new_samples_their_random_effect(options):
     model = oa.MixedLasso(quiet=True, **options).fit(x, y)
     effect = model.predict(x) - model.predict(x, random_effect=False)
     assert effect.std() > 0.05
-    if "rank" in options:
-        assert np.corrcoef(effect, model.random_effects_)[0, 1] > 0.5
-    else:
-        assert_allclose(effect, model.random_effects_, atol=1e-4)
+    assert_allclose(effect, model.random_effects_, atol=1e-4)
+
+
+def with_twins(pairs, heritability):
+    """Ancestry explains a fifth of the trait, and what twins share explains `heritability`."""
+    (calls, q, _), rng = random_calls(0, 1200, 1500, 3), np.random.default_rng(pairs)
+    rows = np.arange(2 * pairs).reshape(-1, 2)
+    genetic, ancestry = rng.normal(0, np.sqrt(heritability), 1200), np.sqrt(0.2) * q[:, 0] / q[:, 0].std()
+    for values in (calls, genetic, ancestry):
+        values[rows[:, 1]] = values[rows[:, 0]]
+    y = ancestry + genetic + rng.normal(0, np.sqrt(0.8 - heritability), 1200)
+    return calls, y, relatives_matrix(1200, rows, np.ones(pairs))
+
+
+@pytest.mark.parametrize(("pairs", "shared", "expected"), [(0, 0.4, 0.2), (2, 0, 0.2), (400, 0, 0.2), (400, 0.4, 0.6)])
+def test_a_low_rank_takes_no_residual_variance_for_heritability(pairs, shared, expected):
+    calls, y, _ = with_twins(pairs, shared)
+    model = oa.MixedLasso(rank=2, n_lambdas=1, quiet=True).fit(oa.open_genotypes(calls), y)
+    assert model.heritability_ == pytest.approx(expected, abs=0.08)
+
+
+def test_at_low_rank_the_relatives_of_new_samples_add_to_their_components():
+    calls, y, relatives = with_twins(400, 0.4)
+    model = oa.MixedLasso(rank=2, n_lambdas=3).fit(calls, y, 3 * relatives)
+    effect = model.predict(calls, 3 * relatives) - model.predict(calls, random_effect=False)
+    assert_allclose(effect, model.random_effects_, atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -148,14 +148,15 @@ class MixedLasso(RegressorMixin, _Selector, Adjustment):  # type: ignore[misc]
         """The expected trait, or for a binary one the probability of a case.
 
         `kinship` is new × fitted samples, or a list as in `fit`. Without it, the random effect comes from the
-        features if the fit's kinship did. A group that the fit did not see has no effect.
+        features if the fit's kinship did. At low rank it holds only relatives, and adds to what the features give.
+        A group that the fit did not see has no effect.
         """
         check_is_fitted(self)
         features, selection = self._features(X, reset=False), self._selection
         size, matrices = shape_of(features)[0], _listed(kinship) if random_effect and selection.duals else []
         if matrices and len(matrices) != self._kinship_count:
             raise InputError(f"The fit had {self._kinship_count} kinships, not {len(matrices)}.")
-        from_features = random_effect and (not matrices or matrices[0] is None)
+        from_features = random_effect and (selection.is_low_rank or not matrices or matrices[0] is None)
         with runtime.running(self.threads, self.quiet):
             weights = self.coef_ + (selection.background if from_features else selection.components)
             total = selection.fixed[0] + selection.genetic(features, weights) + self._of_covariates(covariates, size)

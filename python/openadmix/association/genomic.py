@@ -85,16 +85,12 @@ class Markers:
         runtime.note(f"Found {len(pairs.rows):,} pairs of relatives, to the third degree.")
         return relatives_matrix(self._n_samples, pairs.rows, 2 * pairs.kinship)
 
-    def with_relatives(self, components: PrincipalComponents, relatives: Any = None) -> tuple[Kinship, Doubles]:
-        """The components, over a floor of the mean eigenvalue that they leave, with close relatives.
-
-        `relatives` stands in for those that the markers show. Also returns each component's variance above the floor.
-        """
+    def with_relatives(self, components: PrincipalComponents) -> Kinship:
+        """The components, over a floor of the mean eigenvalue that they leave, with close relatives."""
         size, rank = components.vectors.shape
         floor = max(self._weight * self.count * size - components.eigenvalues.sum(), 0) / max(size - rank, 1)
         excess = np.maximum(components.eigenvalues - floor, 0)
-        sparse = floor * closest(self.relatives if relatives is None else relatives)
-        return Kinship(sparse=sparse, factors=components.vectors * np.sqrt(excess)), excess
+        return Kinship(sparse=floor * closest(self.relatives), factors=components.vectors * np.sqrt(excess))
 
     def weights_of_dual(self, dual: Doubles) -> Doubles:
         """The mixture of standardised markers that equals the kinship times `dual`."""
@@ -139,7 +135,7 @@ def kinship(
     with runtime.running(threads, quiet):
         markers = Markers(open_genotypes(genotypes), all_chromosomes)
         if rank is not None:
-            return markers.with_relatives(markers.low_rank(checks.components(rank), seed)[0])[0]
+            return markers.with_relatives(markers.low_rank(checks.components(rank), seed)[0])
         with runtime.threaded_blas(markers.design.n_samples):
             return Kinship(markers.dense())
 

@@ -88,7 +88,7 @@ def select(
     if not is_mixed:
         return fixed_part("gaussian", features, Trait(values, everything, None, 0.0), covariates, structure, settings)
 
-    parts = [structure.kinship(kinships[0]), *others]
+    parts = [structure.kinship(kinships[0], values, everything), *others]
     kinship, weights = combined(parts, values, everything)
     trait = Trait(values, everything, kinship, settings.eta)
     loss = trait.loss()
@@ -103,8 +103,11 @@ def select(
         dual = result.step.nuisance.dual_scale * result.step.slope
     duals = [weight * dual for weight in weights]
     effect = structure.weights_of_effect(parts[0], duals[0]) if extend or kinships[0] is None else 0
+    if structure.weight_of_relatives is not None:
+        duals[0] = structure.weight_of_relatives * duals[0]
     return replace(
         result,
+        is_low_rank=structure.weight_of_relatives is not None,
         background=result.background + effect,
         random_effects=kinship @ dual,
         duals=duals,

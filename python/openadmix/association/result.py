@@ -34,6 +34,8 @@ class Selection:
     """Each random effect is its kinship times one of these."""
     shares: list[float] = field(default_factory=list)
     """Of the variance that the random effects have together."""
+    is_low_rank: bool = False
+    """Then the first dual is for the relatives alone, and `background` has the rest of that effect."""
 
     @property
     def step(self) -> Step:

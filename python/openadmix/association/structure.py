@@ -7,10 +7,11 @@ import numpy as np
 from openadmix import machine, runtime
 from openadmix.arrays import Doubles
 from openadmix.association.blas import precision
+from openadmix.association.effects import with_evident_relatives
 from openadmix.association.features import Features, shape_of
 from openadmix.association.genomic import Markers, PrincipalComponents
 from openadmix.association.kinship import Kinship
-from openadmix.association.pedigree import is_one_web
+from openadmix.association.pedigree import closest, is_one_web
 
 DENSE_SAMPLES, DENSE_WEB_SAMPLES = 5000, 25_000
 KINSHIP_MARKERS = 50_000
@@ -23,7 +24,9 @@ class Structure:
     def __init__(self, features: Features, pcs: int, rank: int | None, all_chromosomes: bool, seed: int | None) -> None:
         self._features, self._all_chromosomes, self._seed = features, all_chromosomes, seed
         self._size, self._pcs, self._rank = shape_of(features)[0], pcs, rank
-        self._excess: Doubles | None = None
+        self._variances: Doubles | None = None
+        self.weight_of_relatives: float | None = None
+        """In a kinship of low rank, once that is made."""
 
     @cached_property
     def _markers(self) -> Markers:
@@ -33,17 +36,19 @@ class Structure:
     def _components(self) -> tuple[PrincipalComponents, Doubles]:
         return self._markers.low_rank(max(self._pcs, self._rank or 0), self._seed)
 
-    def kinship(self, given: Kinship | None) -> Kinship:
+    def kinship(self, given: Kinship | None, values: Doubles, covariates: Doubles) -> Kinship:
         """The genomic one. Relatives that are `given` without anything else get principal components too."""
         if given is not None and (given.dense is not None or given.factors is not None):
             return given
         if given is None and self._rank is None and self._suits_dense():
             return Kinship(self._markers.dense(precision(self._size)))
         self._rank = self._rank or USUAL_RANK
-        vectors, eigenvalues = self._components[0]
-        leading = PrincipalComponents(vectors[:, : self._rank], eigenvalues[: self._rank])
-        relatives = None if given is None else given.sparse / given.mean_diagonal
-        kinship, self._excess = self._markers.with_relatives(leading, relatives)
+        vectors, eigenvalues = (part[..., : self._rank] for part in self._components[0])
+        scale = 1.0 if given is None else given.mean_diagonal
+        relatives = Kinship(sparse=closest(self._markers.relatives if given is None else given.sparse / scale))
+        components = Kinship(factors=vectors * np.sqrt(eigenvalues))
+        kinship, weights = with_evident_relatives(components, relatives, values, covariates)
+        self._variances, self.weight_of_relatives = weights[0] * eigenvalues, weights[1] / scale
         return kinship
 
     def _suits_dense(self) -> bool:
@@ -63,9 +68,9 @@ class Structure:
 
     def weights_of_effect(self, kinship: Kinship, dual: Doubles) -> Doubles:
         """The same for the random effect `kinship @ dual`, apart from what close relatives add to a low rank."""
-        if self._excess is not None:
+        if self._variances is not None:
             return self.weights_of_components(
-                self._excess * (dual @ self._components[0].vectors[:, : len(self._excess)])
+                self._variances * (dual @ self._components[0].vectors[:, : len(self._variances)])
             )
         weights, effect = self._markers.weights_of_dual(dual), kinship @ dual
         ours, effect = self._markers.design.combine(weights[None])[0].astype(np.float64), effect - effect.mean()
