@@ -1,5 +1,6 @@
 //! The one place where a view's rows are fetched, masked and cut to its samples.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,6 +10,12 @@ use crate::{LOW_BITS, Matrix, Result, WORD_CALLS};
 
 /// Unwanted bytes worth reading through, to save a request to the file system.
 const MAX_GAP_BYTES: usize = 32 << 10;
+
+thread_local! {
+    /// Passed from one reader to the next. Dask's workers set malloc to unmap what is freed, and faulting
+    /// in a new window for each block would slow a sweep by a fifth.
+    static WINDOW: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 /// Reads a short run of a view's SNPs, in any order.
 pub(crate) struct RowReader<'a> {
@@ -23,7 +30,8 @@ pub(crate) struct RowReader<'a> {
 
 impl<'a> RowReader<'a> {
     pub(crate) fn new(matrix: &'a Matrix, snps: Range<usize>) -> Self {
-        Self { matrix, snps, window: vec![], window_rows: 0..0, words: vec![], spare: vec![], codes: vec![] }
+        let window = WINDOW.take();
+        Self { matrix, snps, window, window_rows: 0..0, words: vec![], spare: vec![], codes: vec![] }
     }
 
     /// One SNP in .bed coding, with the last word filled up with missing calls.
@@ -86,5 +94,11 @@ impl<'a> RowReader<'a> {
         part.source.read(rows.start - stored.start..rows.end - stored.start, &mut self.window)?;
         self.window_rows = rows;
         Ok(())
+    }
+}
+
+impl Drop for RowReader<'_> {
+    fn drop(&mut self) {
+        WINDOW.set(std::mem::take(&mut self.window));
     }
 }
