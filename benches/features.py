@@ -44,7 +44,7 @@ class Feature(NamedTuple):
 
 
 def processes(*commands: list[object]) -> Callable[[], float]:
-    return lambda: sum(timed(*command).seconds for command in commands)
+    return lambda: sum(timed(*command) for command in commands)
 
 
 def ancestry(data: str, k: int, out: str) -> Iterator[Feature]:
@@ -130,7 +130,7 @@ def association(data: str, out: str) -> Iterator[Feature]:
                     {"terms": np.log(moments)[:, None], "rows": rows, "y": 1.0 * causes},
                 )
             fitting = float(adelie(job, x=x, lambdas=lambdas, threads=[2], **given)["seconds"])
-            return fitting + timed(adelie_python(), "-c", "import adelie").seconds
+            return fitting + timed(adelie_python(), "-c", "import adelie")
 
         return fit, "adelie", seconds
 
@@ -151,7 +151,7 @@ def measure(size: str, wanted: list[str], peers: dict[str, float]) -> Iterator[t
     for group in (ancestry(data, PANELS[size][1], out), association(data, out), beside_plink(data, out)):
         for feature in (feature for feature in group if not wanted or feature.name in wanted):
             output = [] if feature.command[0] in ("report", "compare") else ["--out", f"{out}.ours"]
-            command = min(timed(OPENADMIX, *feature.command, *output, "--quiet").seconds for _ in range(2))
+            command = min(timed(OPENADMIX, *feature.command, *output, "--quiet") for _ in range(2))
             cells, key = [f"{command:.2f}", f"{clocked(feature.python, 2)[0]:.2f}", "", ""], f"{size} {feature.name}"
             if feature.peer_seconds:
                 peers[key] = peers.get(key) or feature.peer_seconds()

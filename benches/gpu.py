@@ -68,7 +68,7 @@ def fits() -> None:
     }
     print_header("program", "seconds", "log-likelihood")
     for name, command in runs.items():
-        seconds, stem = timed(*command).seconds, f"{out}.K{K}.s42" if command[0] == peer else f"{out}.{K}"
+        seconds, stem = timed(*command), f"{out}.K{K}.s42" if command[0] == peer else f"{out}.{K}"
         q, p = np.loadtxt(f"{stem}.Q"), np.loadtxt(f"{stem}.P").clip(1e-5, 1 - 1e-5)
         # Programs differ in the allele that they count.
         points = (Point(floats(q / q.sum(axis=1, keepdims=True)), floats(counted)) for counted in (p, 1 - p))

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import time
@@ -41,6 +42,7 @@ PANELS = {
 class Usage(NamedTuple):
     seconds: float
     peak_bytes: int
+    private_bytes: int
 
 
 def panel(name: str) -> Path:
@@ -85,27 +87,27 @@ def clocked(work: Callable[[], object], repeats: int = 1) -> tuple[float, Any]:
     return min(seconds), result
 
 
-def timed(*command: object, watch: Callable[[int], None] | None = None) -> Usage:
-    """`watch` is called with the process ID every few milliseconds."""
+def timed(*command: object, watch: Callable[[int], None] | None = None) -> float:
+    """The seconds of a whole process. `watch` is called with its ID every few milliseconds."""
     started = time.perf_counter()
     with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL) as process:
-        while watch and not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+        while watch and process.poll() is None:
             watch(process.pid)
             time.sleep(0.01)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if process.returncode:
         raise SystemExit(f"Failed: {' '.join(map(str, command))}")
-    return Usage(time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+    return time.perf_counter() - started
 
 
-def private_bytes(pid: int) -> int:
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next((1024 * int(line.split()[1]) for line in lines if line.startswith("RssAnon")), 0)
+def usage_of(*command: object) -> Usage:
+    """For Linux. The peak that wait4 reports would be this process's own, whenever that is higher."""
+    peaks = {"VmHWM": 0, "RssAnon": 0}
 
+    def read(pid: int) -> None:
+        for name, kilobytes in re.findall(r"(VmHWM|RssAnon):\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
+            peaks[name] = max(peaks[name], 1024 * int(kilobytes))
 
-def private_peak(*command: object) -> tuple[Usage, int]:
-    readings: list[int] = []
-    return timed(*command, watch=lambda pid: readings.append(private_bytes(pid))), max(readings)
+    return Usage(timed(*command, watch=read), *peaks.values())
 
 
 def print_row(*cells: object) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import statistics
 import subprocess
 import time
 
@@ -28,7 +27,7 @@ def kills() -> None:
         return {path.name.removeprefix("run1").removeprefix("run2"): path.read_bytes().count(b"\n") for path in tables}
 
     shutil.rmtree(folder, ignore_errors=True)
-    seconds, expected, whole = timed(*command).seconds, results(), lines()
+    seconds, expected, whole = timed(*command), results(), lines()
     partial, resumed, worst = 0, 0, np.zeros(2)
     for moment in rng.uniform(0, seconds, KILLS):
         shutil.rmtree(folder)
@@ -44,14 +43,16 @@ def kills() -> None:
 
 
 def cluster() -> None:
-    k, prefix = PANELS["tall"][1], WORK / "cluster"
-    command = OPENADMIX, "fit", panel("tall"), "-k", k, "--threads", 2, "--out", prefix, "--quiet"
-    print_header("tall", "median of five (s)", "log-likelihood")
+    """The two take turns, so that a drift in the machine's speed falls on both."""
+    k = PANELS["tall"][1]
+    command = OPENADMIX, "fit", panel("tall"), "-k", k, "--threads", 2, "--quiet"
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local:
-        for name, extra in (("two threads", []), ("two workers", ["--scheduler", local.scheduler_address])):
-            seconds = statistics.median(timed(*command, *extra).seconds for _ in range(5))
-            loglik = json.loads(prefix.with_suffix(f".{k}.json").read_text())["loglik"]
-            print_row(name, f"{seconds:.2f}", f"{loglik:.2f}")
+        ways = {"threads": [], "workers": ["--scheduler", local.scheduler_address]}
+        rounds = [[timed(*command, "--out", WORK / way, *extra) for way, extra in ways.items()] for _ in range(7)]
+    print_header("tall", "median of seven (s)", "log-likelihood")
+    for way, seconds in zip(ways, np.median(rounds, axis=0), strict=True):
+        loglik = json.loads((WORK / f"{way}.{k}.json").read_text())["loglik"]
+        print_row(f"two {way}", f"{seconds:.2f}", f"{loglik:.2f}")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 import openadmix as oa
-from harness import OPENADMIX, WORK, adelie, choose, clocked, panel, print_header, print_row, private_peak
+from harness import OPENADMIX, WORK, adelie, choose, clocked, panel, print_header, print_row, usage_of
 
 
 def structured_trait(size: int, snps: int, causal: int, eta: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -70,10 +70,10 @@ def causal_part(genotypes: oa.Genotypes, count: int, rng: np.random.Generator) -
 def run_select(prefix: object, causal: np.ndarray, table: dict[str, np.ndarray], *options: object) -> None:
     genotypes, out = oa.open_genotypes(prefix), WORK / "select"
     genotypes.samples.select("IID", **table).write_csv(WORK / "traits.tsv", separator="\t")
-    usage, private = private_peak(OPENADMIX, "select", prefix, "--pheno", WORK / "traits.tsv", "--out", out, *options)
+    usage = usage_of(OPENADMIX, "select", prefix, "--pheno", WORK / "traits.tsv", "--out", out, *options)
     found = pl.read_csv(f"{out}.selected.tsv", separator="\t")["SNP"].is_in(genotypes.variants["id"][causal].to_list())
     print_header("samples x SNPs", "causal", "seconds", "peak (MB)", "not mapped (MB)", "true", "false")
-    sizes = (f"{size / 1e6:,.0f}" for size in (usage.peak_bytes, private))
+    sizes = (f"{size / 1e6:,.0f}" for size in (usage.peak_bytes, usage.private_bytes))
     shape = f"{genotypes.n_samples:,} x {genotypes.n_variants:,}"
     print_row(shape, len(causal), f"{usage.seconds:.0f}", *sizes, found.sum(), (~found).sum())
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import openadmix as oa
-from harness import HERE, OPENADMIX, PANELS, WORK, choose, panel, print_header, print_row, private_peak, timed
+from harness import HERE, OPENADMIX, PANELS, WORK, choose, panel, print_header, print_row, timed, usage_of
 from openadmix import runtime
 from openadmix.arrays import floats
 from openadmix.compute.cpu import CpuEngine
@@ -32,7 +32,7 @@ def fit_command(name: str, threads: int) -> list[object]:
 def threads() -> None:
     print_header("panel", "1 thread (s)", "2 threads (s)", "ratio")
     for name in ("wide", "tall"):
-        pairs = [[timed(*fit_command(name, count)).seconds for count in (1, 2)] for _ in range(5)]
+        pairs = [[timed(*fit_command(name, count)) for count in (1, 2)] for _ in range(5)]
         one, two = np.median(pairs, axis=0)
         print_row(name, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}")
 
@@ -80,7 +80,7 @@ def aim_methods() -> None:
 
     wide, levels = oa.open_genotypes(panel("wide")), [100_000, 80_000, 60_000, 40_000, 20_000, 10_000, 5000]
     first, path = (best_seconds(lambda n=count: oa.aims_path(wide, 8, levels[:n], quiet=True), 2) for count in (1, 7))
-    gap = timed(OPENADMIX, "aims", panel("wide"), "-k", "2-12", "--aims", 10_000, "-o", WORK / "ours.gap", "-q").seconds
+    gap = timed(OPENADMIX, "aims", panel("wide"), "-k", "2-12", "--aims", 10_000, "-o", WORK / "ours.gap", "-q")
     print_header("job", "seconds", "beside", "seconds")
     print_row("a path of seven levels on wide", f"{path:.1f}", "its first level", f"{first:.1f}")
     print_row("the gap for K = 2 to 12 on wide", f"{gap:.0f}", "", "")
@@ -103,8 +103,8 @@ def aim_methods() -> None:
 def memory() -> None:
     print_header("panel", ".bed (MB)", "fit (s)", "peak resident (MB)", "not mapped (MB)", "usual sweep (ns)")
     for name in ("tenth", "biobank"):
-        usage, private_size = private_peak(*fit_command(name, 2))
-        sizes = Path(f"{panel(name)}.bed").stat().st_size, usage.peak_bytes, private_size
+        usage = usage_of(*fit_command(name, 2))
+        sizes = Path(f"{panel(name)}.bed").stat().st_size, usage.peak_bytes, usage.private_bytes
         bed, peak, private = (f"{size / 1e6:.0f}" for size in sizes)
         print_row(name, bed, f"{usage.seconds:.0f}", peak, private, f"{sweep_nanoseconds(name, Method.NEWTON):.2f}")
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import openadmix as oa
-from harness import OPENADMIX, PANELS, WORK, choose, panel, peer, print_header, print_row, timed
+from harness import OPENADMIX, PANELS, WORK, choose, panel, peer, print_header, print_row, timed, usage_of
 from openadmix.ancestry.bootstrap import Blocks
 
 
@@ -14,8 +14,8 @@ def peers() -> None:
         block = Blocks.of(oa.open_genotypes(prefix).variants).length
         for option, value, extra in (("--cv", 5, []), ("--bootstrap", 200, ["--bootstrap-block", block])):
             common = "-k", k, "--threads", 2, "--out", WORK / "study", option, value
-            theirs = timed(peer(), "--bfile", prefix, *common, *extra).seconds
-            ours = timed(OPENADMIX, "fit", prefix, *common, "--quiet").seconds
+            theirs = timed(peer(), "--bfile", prefix, *common, *extra)
+            ours = timed(OPENADMIX, "fit", prefix, *common, "--quiet")
             print_row(prefix.name, k, option, f"{theirs:.1f}", f"{ours:.2f}", f"{theirs / ours:.1f}")
 
 
@@ -49,7 +49,7 @@ def plots() -> None:
         rows = (f"s{i}\tP{group}\tS{group % 5}\n" for i, group in enumerate(groups))
         prefix.with_suffix(".tsv").write_text("IID\tpop\tsuperpop\n" + "".join(rows))
         for labels in ([], ["--labels", prefix.with_suffix(".tsv")]):
-            usage = timed(OPENADMIX, "plot", f"{prefix}.10.Q", *labels, "--out", prefix, "--quiet")
+            usage = usage_of(OPENADMIX, "plot", f"{prefix}.10.Q", *labels, "--out", prefix, "--quiet")
             print_row(
                 f"{samples:,}",
                 "30 populations" if labels else "none",

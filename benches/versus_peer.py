@@ -9,8 +9,8 @@ from score_fit import score
 
 def compare(prefix: Path, k: int, threads: int) -> tuple[float, float]:
     ours, theirs = WORK / f"ours.{prefix.name}", WORK / f"peer.{prefix.name}"
-    peer_seconds = timed(peer(), "--bfile", prefix, "-k", k, "--threads", threads, "--out", theirs).seconds
-    seconds = timed(OPENADMIX, "fit", prefix, "-k", k, "--threads", threads, "--out", ours, "--quiet").seconds
+    peer_seconds = timed(peer(), "--bfile", prefix, "-k", k, "--threads", threads, "--out", theirs)
+    seconds = timed(OPENADMIX, "fit", prefix, "-k", k, "--threads", threads, "--out", ours, "--quiet")
     loglik = score(str(prefix), f"{ours}.{k}.Q", f"{ours}.{k}.P")["loglik"]
     peer_loglik = score(str(prefix), f"{theirs}.K{k}.s42.Q", f"{theirs}.K{k}.s42.P")["loglik"]
     times = f"{peer_seconds:.1f}", f"{seconds:.2f}", f"{peer_seconds / seconds:.1f}"
