@@ -9,7 +9,7 @@ export PYO3_PYTHON := $(BIN)/python
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --upgrade "pip>=25.1"
+	$(BIN)/pip install --upgrade "pip>=26.3.1"
 	$(BIN)/pip install --group dev
 	touch $@
 

@@ -17,6 +17,12 @@ HERE = Path(__file__).resolve().parent
 WORK = Path(os.environ.get("OPENADMIX_BENCH_DIR", HERE / "work"))
 OPENADMIX = Path(sys.executable).with_name("openadmix")
 
+# Settings that would hold a program to an older kernel, or to fewer threads than it is given.
+INHERITED = re.compile(r"(OPENBLAS|GOTO|MKL|BLIS|NVPL|VECLIB|OMP|GOMP|KMP|NUMBA|NUMEXPR|NPY|RAYON|POLARS)_")
+if any(map(INHERITED.match, os.environ)):
+    # BLAS has read them by now, and some benchmarks time calls in this process, so it starts again without them.
+    os.execve(sys.executable, sys.orig_argv, {key: os.environ[key] for key in os.environ if not INHERITED.match(key)})
+
 # The arguments of make_panel.py, and the K to fit.
 PANELS = {
     "psd5": ("--samples 2500 --snps 100000 --pops 5", 5),

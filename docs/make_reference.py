@@ -1,6 +1,7 @@
 """Writes commands.md and api.md from the options and the docstrings. `make reference` runs it."""
 
 import inspect
+from annotationlib import Format, get_annotations
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -46,7 +47,8 @@ def command_sections() -> Iterator[str]:
 
 
 def signature(function: object) -> str:
-    parameters = [p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()]
+    annotated = inspect.signature(function, annotation_format=Format.STRING).parameters.values()
+    parameters = [parameter.replace(annotation=parameter.empty) for parameter in annotated]
     return str(inspect.Signature([parameter for parameter in parameters if parameter.name != "self"]))
 
 
@@ -61,7 +63,7 @@ def api_sections() -> Iterator[str]:
         if not inspect.isclass(thing):
             continue
         members = {key: value for key, value in vars(thing).items() if not key.startswith(("_", "set_"))}
-        fields = [] if is_built else [key for key in vars(thing).get("__annotations__", ()) if key[0] != "_"]
+        fields = [] if is_built else [key for key in get_annotations(thing, format=Format.STRING) if key[0] != "_"]
         if fields := fields + [key for key, value in members.items() if isinstance(value, property)]:
             yield "Attributes: " + ", ".join(f"`{field}`" for field in fields) + "."
         for key, method in members.items():

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float32]
-Doubles = NDArray[np.float64]
-Indices = NDArray[np.int64]
-Labels = NDArray[np.int32]
-Flags = NDArray[np.bool_]
-Bytes = NDArray[np.uint8]
-Counts = NDArray[np.uint32]
+type Floats = NDArray[np.float32]
+type Doubles = NDArray[np.float64]
+type Indices = NDArray[np.int64]
+type Labels = NDArray[np.int32]
+type Flags = NDArray[np.bool_]
+type Bytes = NDArray[np.uint8]
+type Counts = NDArray[np.uint32]
 
 
 def floats(values: ArrayLike) -> Floats:

@@ -39,7 +39,7 @@ def _cgroup_values(controller: str, *names: str) -> Iterator[list[str]]:
 
 
 def usable_cpus() -> int:
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cpus = os.process_cpu_count() or 1
     quotas = [*_cgroup_values("cpu", "cpu.max"), *_cgroup_values("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
     return min([cpus, *(-(-int(quota) // int(period)) for quota, period in quotas if quota.isdigit())])
 

@@ -43,7 +43,7 @@ def refuse_forks() -> None:
     if _first_process() != os.getpid():
         raise OpenAdmixError(
             "openadmix cannot run in a process that was forked after it had been used. "
-            'Start workers with spawn: multiprocessing.get_context("spawn").'
+            "Start workers by forkserver or spawn, as multiprocessing does unless it is told to fork."
         )
 
 
@@ -67,13 +67,13 @@ def running(threads: int | None = None, quiet: bool = False) -> Iterator[None]:
         return
     pool = workers(threads)
     # BLAS gets only small jobs here. Its idle threads would spin against ours, and change its rounding.
-    with _libraries().limit(limits=1, user_api="blas"), Progress(quiet) as progress:
-        tokens = _workers.set(pool), _progress.set(progress)
-        try:
-            yield
-        finally:
-            _workers.reset(tokens[0])
-            _progress.reset(tokens[1])
+    with (
+        _libraries().limit(limits=1, user_api="blas"),
+        Progress(quiet) as progress,
+        _workers.set(pool),
+        _progress.set(progress),
+    ):
+        yield
 
 
 @contextmanager

@@ -60,7 +60,7 @@ def gap_statistic(
     seeding: Seeding = "pca",
     all_chromosomes: bool = False,
     seed: int = defaults.SEED,
-    client: "Client | str | None" = None,
+    client: Client | str | None = None,
     scratch: FilePath | None = None,
     threads: int | None = None,
     quiet: bool = False,

@@ -50,7 +50,7 @@ class PackedFeatures:
 
     def row(self, sample: int) -> Doubles:
         calls = self._engine.genotypes.subset(samples=[sample]).to_numpy()[0]
-        return np.where(calls < 0, 0.0, self._slope * calls + self._intercept)
+        return np.asarray(np.where(calls < 0, 0.0, self._slope * calls + self._intercept))
 
     def squared_norms(self) -> Doubles:
         ones = np.ones((self.n_features, 1), np.float32)

@@ -31,8 +31,8 @@ class Clustering:
     iterations: int
     converged: bool
 
-    def largest_first(self) -> "Clustering":
-        order = np.argsort(-np.bincount(self.labels), kind="stable")
+    def largest_first(self) -> Clustering:
+        order = np.argsort(np.bincount(self.labels), stable=True, descending=True)
         return replace(self, labels=np.argsort(order).astype(np.int32)[self.labels], centres=self.centres[:, order])
 
 
@@ -72,7 +72,7 @@ def sparse_kmeans(
         assigned = labels if settled else _assign(features.distances(selected, centres), labels)
         converged = np.array_equal(assigned, labels)
         if converged or iterations == MAX_ITERATIONS:
-            order, loss = np.argsort(-scores, kind="stable"), features.total - removed
+            order, loss = np.argsort(scores, stable=True, descending=True), features.total - removed
             return Clustering(labels, selected[order], scores[order], centres[order], loss, iterations, converged)
         labels = assigned
 

@@ -96,7 +96,7 @@ class Ascent:
         enough = max(tol * self.calls, self._rounding / 10)
         return self.remaining < enough or sum(self._gains) < enough
 
-    def run(self, tol: float, max_sweeps: int, stop: Callable[["Ascent"], bool] = lambda _: False) -> bool:
+    def run(self, tol: float, max_sweeps: int, stop: Callable[[Ascent], bool] = lambda _: False) -> bool:
         """Returns whether it converged. `stop` is asked after each sweep."""
         genotypes = self.engine.genotypes
         while not self.has_converged(tol) and self.sweeps < max_sweeps:

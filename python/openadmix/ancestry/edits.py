@@ -55,7 +55,7 @@ class Removal(NamedTuple):
 
 
 def _gram(q: Doubles) -> Doubles:
-    return q.T @ q + RIDGE * np.eye(q.shape[1])
+    return np.asarray(q.T @ q + RIDGE * np.eye(q.shape[1]))
 
 
 def removals(point: Point, merges: bool) -> list[Removal]:

@@ -2,6 +2,7 @@
 
 import inspect
 import time
+from annotationlib import Format
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
@@ -58,7 +59,7 @@ def fit_range(
     checkpoint: FilePath | Checkpoint | None = None,
     resume: bool = False,
     device: Device = "cpu",
-    client: "Client | str | None" = None,
+    client: Client | str | None = None,
     scratch: FilePath | None = None,
     threads: int | None = None,
     quiet: bool = False,
@@ -132,7 +133,9 @@ def fit(genotypes: Source, k: int | None = None, **options: Any) -> Fit:
 
 
 # So that help() and notebooks show the options.
-vars(fit)["__signature__"] = inspect.signature(fit_range).replace(return_annotation=Fit)
+vars(fit)["__signature__"] = inspect.signature(fit_range, annotation_format=Format.STRING).replace(
+    return_annotation="Fit"
+)
 
 
 def _how_many(name: str, value: int | bool | None, usual: int, most: int) -> int:

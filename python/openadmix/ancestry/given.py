@@ -43,7 +43,7 @@ class Known(NamedTuple):
         values = values if rows.all() else np.nan_to_num(values, nan=1 / shape[1])
         return cls(rows, np.clip(values, _core.BOUND, 1 - _core.BOUND))
 
-    def take(self, rows: Flags | Indices) -> "Known":
+    def take(self, rows: Flags | Indices) -> Known:
         return Known(self.rows[rows], self.values[rows])
 
 

@@ -50,7 +50,7 @@ class Optimum(NamedTuple):
     seconds: float
 
     @classmethod
-    def of(cls, record: Record) -> "Optimum":
+    def of(cls, record: Record) -> Optimum:
         return cls(record["q"], record["p"], *(record[name].item() for name in cls._fields[2:]))
 
 
@@ -127,7 +127,7 @@ class Runner:
             point = em_start(engine, terms, job.k, rng)
         else:
             point = coarse_start(engine, terms, job.k, rng, job.number * GOLDEN_RATIO % 1)
-        return with_columns(point, np.argsort(-point.q.sum(axis=0), kind="stable"))
+        return with_columns(point, np.argsort(point.q.sum(axis=0), stable=True, descending=True))
 
 
 def best_of(optima: Sequence[Optimum]) -> Optimum:

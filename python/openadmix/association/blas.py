@@ -24,7 +24,7 @@ def _by_columns(matrix: Reals) -> tuple[Reals, bool]:
 def times(a: Reals, b: Reals) -> Reals:
     """a @ b for a matrix and a matrix or vector, in the precision of the larger."""
     if not (a.size and b.size):
-        return a @ b
+        return np.asarray(a @ b)
     kind = (a if a.size >= b.size else b).dtype
     a, b = a.astype(kind, copy=False), b.astype(kind, copy=False)
     if b.ndim == 1:

@@ -41,7 +41,8 @@ class Families:
 
         def solve(rows: Reals) -> Reals:
             own = scaled.astype(rows.dtype, copy=False)
-            return rows * inverse.astype(rows.dtype, copy=False) - times(times(rows, own.T) @ inverse_core, own)
+            correction = times(times(rows, own.T) @ inverse_core, own)
+            return np.asarray(rows * inverse.astype(rows.dtype, copy=False) - correction)
 
         return float(logdet), solve
 

@@ -38,7 +38,7 @@ class Trait:
     def strata(self) -> Indices:
         return np.zeros(self.size, np.int64)
 
-    def loss(self, samples: Indices | None = None) -> "GaussianLoss":
+    def loss(self, samples: Indices | None = None) -> GaussianLoss:
         if samples is None:
             return GaussianLoss(self.values, self.covariates, Covariance(self.kinship), self.eta)
         covariance = Covariance(None if self.kinship is None else self.kinship.take(samples))
@@ -121,7 +121,7 @@ class GaussianLoss:
         eta, dual_scale = share / scale / total, share / scale * self._trace
         return Nuisance(fixed, loglik, df, eta, variance * total, share, dual_scale)
 
-    def _move(self, eta: float) -> "GaussianLoss":
+    def _move(self, eta: float) -> GaussianLoss:
         self._solver = _Solver(self.covariance, eta, self._rows)
         self._logdet_slope = 0.0 if self._curves is None else float(self._curves[0](logit(eta)))
         # V = I + η(K − I), so n = tr V⁻¹ + η d(log det V)/dη.

@@ -74,7 +74,7 @@ class Markers:
         real = rough.eigenvalues > 1e-6 * rough.eigenvalues[0]
         loadings = self.design.slopes(rough.vectors[:, real].T) * (self._weight / rough.eigenvalues[real, None])
         vectors = self.design.combine(loadings).T.astype(np.float64)
-        return PrincipalComponents(vectors, rough.eigenvalues[real]), loadings
+        return PrincipalComponents(vectors, rough.eigenvalues[real]), np.asarray(loadings)
 
     @cached_property
     def relatives(self) -> Any:
@@ -116,7 +116,7 @@ def leading(
     # It warns when components in the noise have not settled, and when a small problem is solved densely.
     with warnings.catch_warnings(action="ignore"):
         values, vectors = lobpcg(product, product(start) + 1e-3 * start, tol=1e-3, maxiter=rounds)
-    order = np.argsort(-values)[:count]
+    order = np.argsort(values, descending=True)[:count]
     vectors = vectors[:, order]
     signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(order))])
     return PrincipalComponents(vectors * signs, np.maximum(values[order], 0))

@@ -45,7 +45,7 @@ class Kinship:
         return total
 
     @classmethod
-    def of(cls, matrix: object, n_samples: int, name: str = "The kinship") -> "Kinship":
+    def of(cls, matrix: object, n_samples: int, name: str = "The kinship") -> Kinship:
         """From a user's dense or SciPy sparse matrix, which is checked."""
         if isinstance(matrix, Kinship):
             kinship, shape = matrix, (len(matrix),) * 2
@@ -85,7 +85,7 @@ class Kinship:
         return cls(sparse=scipy.sparse.csr_array(small @ small.T), factors=large.toarray())
 
     @classmethod
-    def mixture(cls, parts: Iterable[tuple[float, "Kinship"]]) -> Self:
+    def mixture(cls, parts: Iterable[tuple[float, Kinship]]) -> Self:
         dense, sparse, factors = [], [], []
         for weight, part in parts:
             dense += [] if part.dense is None else [float(weight) * part.dense]
@@ -99,7 +99,7 @@ class Kinship:
         total = sum(part.diagonal().sum(dtype=np.float64) for part in (self.dense, self.sparse) if part is not None)
         return float(total + (0 if self.factors is None else np.square(self.factors).sum())) / len(self)
 
-    def take(self, rows: Indices) -> "Kinship":
+    def take(self, rows: Indices) -> Kinship:
         return Kinship(
             None if self.dense is None else self.dense.take(rows, axis=0).take(rows, axis=1),
             None if self.sparse is None else self.sparse[rows][:, rows],

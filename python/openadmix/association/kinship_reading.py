@@ -66,7 +66,7 @@ def _gcta(path: Path, size: int, places: Indices) -> Kinship:
     is_sparse = path.suffix == ".sp"
     try:
         text = path.read_bytes() if is_sparse else gzip.decompress(path.read_bytes())
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         raise InputError(f"{path} is not a whole gzip file.") from None
     cells = read_columns(path, ("row", "column", "value") if is_sparse else ("row", "column", "markers", "value"), text)
     numbers = cells.cast(pl.Float64, strict=False).to_numpy()

@@ -33,7 +33,7 @@ def fit_multinomial(terms: Doubles, members: Flags, offset: Doubles, start: Doub
         top = np.maximum(odds.max(axis=0), 0)
         shares = np.exp(odds - top)
         total = np.exp(-top) + shares.sum(axis=0)
-        return shares / total, float(odds[members].sum() - top.sum() - np.log(total).sum())
+        return np.asarray(shares / total, np.float64), float(odds[members].sum() - top.sum() - np.log(total).sum())
 
     coefficients, (probabilities, loglik), classes = start, evaluate(start), range(len(members))
     for _ in range(MAX_STEPS):
@@ -71,13 +71,13 @@ class Events:
     def strata(self) -> Indices:
         return np.minimum(np.bincount(self.sample[self.is_case], minlength=self.n_samples), 1)
 
-    def of_samples(self, samples: Indices) -> "Events":
+    def of_samples(self, samples: Indices) -> Events:
         place = np.full(self.n_samples, -1)
         place[samples] = np.arange(len(samples))
         kept = place[self.sample] >= 0
         return Events(self.is_case[kept], place[self.sample[kept]], self.covariates[kept], len(samples), self.offset)
 
-    def loss(self, samples: Indices | None = None) -> "LogisticLoss":
+    def loss(self, samples: Indices | None = None) -> LogisticLoss:
         return LogisticLoss(self if samples is None else self.of_samples(samples))
 
     def error(self, train: Indices, test: Indices, nuisance: Nuisance, slope: Doubles, fitted: Doubles) -> float:

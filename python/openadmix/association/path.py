@@ -43,7 +43,7 @@ class Path:
         self._design, self._loss, self._penalty = design, loss, penalty
         self._eligible = (design.scale > 0) & np.isfinite(penalty.factors)
         room = memory_share * machine.usable_memory()
-        capacity = int(min(self._eligible.sum(), room / 8 / design.n_samples, np.sqrt(room / 16)))
+        capacity = int(min(int(self._eligible.sum()), room / 8 / design.n_samples, (room / 16) ** 0.5))
         always = np.flatnonzero(self._eligible & (penalty.factors * penalty.lasso_share == 0))
         if len(always) > capacity:
             raise MemoryLimitError(
@@ -151,12 +151,12 @@ class Path:
         active = working.members[working.coefficients != 0]
         scores[active] = 0
         count = min(CANDIDATES + int(CANDIDATE_SHARE * len(active)), len(scores))
-        best = np.argpartition(-scores, count - 1)[:count]
+        best = np.top_k(scores, count, sorted=False)[1]
         scores[working.members] = 0
         # Those that are needed must get in, even when members that are idle score higher.
         best = np.union1d(best, scores.argmax())
         new = best[scores[best] > 0]
-        new = new[np.argsort(-scores[new])[: working.capacity - len(working.members)]]
+        new = new[np.argsort(scores[new], descending=True)[: working.capacity - len(working.members)]]
         if not len(new) and scores.max() > strength * self._penalty.lasso_share:
             return False
         working.add(np.sort(new))

@@ -39,7 +39,7 @@ class ScoreModel:
         return f"<ScoreModel: {self.family}, {(self.variants['beta'] != 0).sum():,} selected variants>"
 
     @classmethod
-    def of(cls, selection: "Selection", variants: pl.DataFrame) -> Self:
+    def of(cls, selection: Selection, variants: pl.DataFrame) -> Self:
         weights = {"mean": selection.mean, "beta": selection.coefficients, "background": selection.background}
         kept = (weights["beta"] != 0) | (weights["background"] != 0)
         kept[spread(len(kept), WITNESSES)] = True

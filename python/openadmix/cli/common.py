@@ -154,7 +154,7 @@ def say(text: str) -> None:
         click.echo(text)
 
 
-def say_written(results: "ResultSet") -> None:
+def say_written(results: ResultSet) -> None:
     many = len(results.written) > LISTED_FILES
     say(
         "Wrote "

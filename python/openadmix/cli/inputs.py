@@ -48,7 +48,7 @@ class Inputs:
 
         return self.out or stem(self.names[0]) + ending
 
-    def open(self) -> "Genotypes":
+    def open(self) -> Genotypes:
         """All the samples, since a table without IDs has a line for each of those."""
         from openadmix.io.results import ResultSet
         from openadmix.io.sources import open_genotypes
@@ -57,7 +57,7 @@ class Inputs:
         ResultSet(self.prefix(), [".samples.tsv"]).check()
         return open_genotypes(self.names, scratch=Path(self.prefix()).parent)
 
-    def filtered(self, genotypes: "Genotypes", **columns: "pl.Series") -> "Genotypes":
+    def filtered(self, genotypes: Genotypes, **columns: pl.Series) -> Genotypes:
         """`columns` join the samples first, and so are filtered with them."""
         from openadmix.io.filters import filter_genotypes
 
@@ -65,8 +65,8 @@ class Inputs:
         return filter_genotypes(replace(genotypes, samples=genotypes.samples.with_columns(**columns)), **filters)
 
     def results(
-        self, suffixes: "Iterable[str]", genotypes: "Genotypes", *others: str | None, ending: str = ""
-    ) -> "ResultSet":
+        self, suffixes: Iterable[str], genotypes: Genotypes, *others: str | None, ending: str = ""
+    ) -> ResultSet:
         """`others` are more files that were read, and so must not be written."""
         from openadmix.io.results import ResultSet
 
@@ -75,7 +75,7 @@ class Inputs:
             self.prefix(ending), suffixes, [*genotypes.files, *(Path(name) for name in (*lists, *others) if name)]
         )
 
-    def record(self, genotypes: "Genotypes") -> dict[str, object]:
+    def record(self, genotypes: Genotypes) -> dict[str, object]:
         return {"inputs": [str(path) for path in genotypes.files], "filters": self.filters}
 
 

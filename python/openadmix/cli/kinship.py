@@ -58,7 +58,7 @@ def kinship(inputs: Inputs, dense: bool | None, pcs: int, relatives: bool, all_c
     common.say_written(results)
 
 
-def _write_matrix(results: "ResultSet", genotypes: "Genotypes", dense: bool, pcs: int, seed: int) -> None:
+def _write_matrix(results: ResultSet, genotypes: Genotypes, dense: bool, pcs: int, seed: int) -> None:
     from openadmix import runtime
     from openadmix.association.genomic import Markers, principal_components
     from openadmix.association.kinship import Kinship

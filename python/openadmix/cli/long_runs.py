@@ -25,7 +25,7 @@ class LongRun:
     every: float
 
     @contextmanager
-    def keeping(self, results: "ResultSet", ks: list[int]) -> Iterator[dict[str, Any]]:
+    def keeping(self, results: ResultSet, ks: list[int]) -> Iterator[dict[str, Any]]:
         """Gives the options for `fit`. Enter the results inside this, so that the checkpoint outlasts their writing."""
         from openadmix.compute.checkpoint import Checkpoint
 

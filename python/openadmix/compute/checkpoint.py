@@ -44,7 +44,7 @@ class Checkpoint:
         self._header: dict[str, Any] = {}
         self._due, self._depth = time.monotonic() + every, 0
 
-    def __reduce__(self) -> tuple[type["Checkpoint"], tuple[()]]:
+    def __reduce__(self) -> tuple[type[Checkpoint], tuple[()]]:
         """A job that is sent to another machine saves nothing there."""
         return Checkpoint, ()
 
@@ -113,7 +113,7 @@ class Checkpoint:
                 arrays = dict(np.lib.npyio.NpzFile(file))
                 header = json.loads(arrays.pop("header").item())
                 newer, data, options = header["format"] > FORMAT_VERSION, header["data"], dict(header["options"])
-            except (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError):
+            except zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError:
                 raise InputError(f"{path} is not a whole checkpoint. Leave out --resume to start again.") from None
         if newer:
             raise InputError(f"{path} was written by openadmix {header['version']}, in a newer format. Upgrade.")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property, partial, reduce
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import dask.config
 import numpy as np
@@ -17,7 +17,7 @@ from distributed.client import FutureCancelledError
 from openadmix import _core, runtime
 from openadmix.arrays import Counts, Floats, Indices, Labels, floats, spread
 from openadmix.compute.cpu import CpuEngine
-from openadmix.compute.engine import Engine, Halves, Job, Result, add_sums, join_steps
+from openadmix.compute.engine import Engine, Halves, add_sums, join_steps
 from openadmix.compute.engines import Device
 from openadmix.compute.shards import Files, Shard, check_files, on_shard, signature
 from openadmix.compute.steps import Fold, Method, Point, Terms
@@ -25,9 +25,6 @@ from openadmix.errors import DeviceError, reading
 from openadmix.io.formats.bed import bed_chunks
 from openadmix.io.formats.spool import spooling
 from openadmix.io.genotypes import Genotypes
-
-Rows = TypeVar("Rows")
-Total = TypeVar("Total")
 
 # A pass over a thinned view with fewer calls ends here sooner than its messages would arrive.
 LOCAL_CALLS = 50_000_000
@@ -49,12 +46,12 @@ class Cluster(NamedTuple):
             self.client.wait_for_workers(1)
         return addresses
 
-    def submit(self, task: Callable[..., Any], *arguments: object, near: str | None = None) -> "Future[Any]":
+    def submit(self, task: Callable[..., Any], *arguments: object, near: str | None = None) -> Future[Any]:
         place = {"workers": [near], "allow_other_workers": True} if near else {}
         future: Future[Any] = self.client.submit(task, *arguments, pure=False, **place)
         return future
 
-    def share(self, value: object, near: str | None = None) -> "Future[Any]":
+    def share(self, value: object, near: str | None = None) -> Future[Any]:
         """Unlike scattered data, the result of a task is made again if its worker is lost."""
         return self.submit(partial(_itself, value), near=near)
 
@@ -97,7 +94,9 @@ class ClusterEngine(Engine):
             return self._local.counts(labels, clusters, fold)
         return np.concatenate(self._pass(lambda _: partial(_counts, clusters, fold), labels, operator.add)[0])
 
-    def each(self, work: Callable[[Engine, Job], Result], jobs: Sequence[Job]) -> Iterator[tuple[Job, Result]]:
+    def each[Job, Result](
+        self, work: Callable[[Engine, Job], Result], jobs: Sequence[Job]
+    ) -> Iterator[tuple[Job, Result]]:
         cluster = self._cluster
         limits = [worker["memory_limit"] for worker in cluster.client.scheduler_info()["workers"].values()]
         # A worker that cannot cache all the genotypes would read them from shared storage in every sweep.
@@ -117,7 +116,7 @@ class ClusterEngine(Engine):
         return np.concatenate(by_variant), by_sample
 
     @cached_property
-    def _shards(self) -> list[tuple[slice, str, "Future[Any]"]]:
+    def _shards(self) -> list[tuple[slice, str, Future[Any]]]:
         """Each range of SNPs, the worker that should keep it, and the shard."""
         cluster, total = self._cluster, self.genotypes.n_variants
         workers, shards = cluster.workers(), []
@@ -127,7 +126,7 @@ class ClusterEngine(Engine):
             shards.append((slice(start, stop), worker, cluster.share(shard, worker)))
         return shards
 
-    def _pass(
+    def _pass[Rows, Total](
         self,
         work: Callable[[slice], Callable[..., tuple[Rows, Total]]],
         by_sample: object,

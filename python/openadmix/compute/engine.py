@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,8 +21,6 @@ from openadmix.compute.steps import (
 )
 from openadmix.io.genotypes import Genotypes
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 Halves = tuple[FrequencyStep, SampleSums]
 
 MODELLED_SNPS = 1000
@@ -36,7 +33,7 @@ class Engine(ABC):
         self._regions: dict[bytes, Engine] = {}
 
     @abstractmethod
-    def on(self, genotypes: Genotypes) -> "Engine":
+    def on(self, genotypes: Genotypes) -> Engine:
         """A new engine of this kind, with no Hessians cached."""
 
     @abstractmethod
@@ -54,7 +51,9 @@ class Engine(ABC):
     def counts(self, labels: Labels, clusters: int, fold: Fold | None = None) -> Counts:
         """SNPs × clusters × 3: the samples with 0, 1 and 2 copies. A negative label leaves its sample out."""
 
-    def each(self, work: Callable[["Engine", Job], Result], jobs: Sequence[Job]) -> Iterator[tuple[Job, Result]]:
+    def each[Job, Result](
+        self, work: Callable[[Engine, Job], Result], jobs: Sequence[Job]
+    ) -> Iterator[tuple[Job, Result]]:
         """Does independent jobs on these genotypes, in any order."""
         return ((job, work(self, job)) for job in jobs)
 

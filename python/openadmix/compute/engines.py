@@ -26,7 +26,7 @@ def local_engine(genotypes: Genotypes, device: Device, share: float = 1.0) -> En
 
 @contextmanager
 def open_engine(
-    source: Source, device: Device = "cpu", client: "Client | str | None" = None, scratch: FilePath | None = None
+    source: Source, device: Device = "cpu", client: Client | str | None = None, scratch: FilePath | None = None
 ) -> Iterator[Engine]:
     """Workers on a cluster get genotypes that are in no .bed through a temporary one in the folder `scratch`."""
     checks.one_of("device", device, get_args(Device))

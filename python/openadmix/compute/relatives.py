@@ -29,7 +29,7 @@ def related_pairs(genotypes: Genotypes) -> Pairs:
     heterozygotes = genotypes.variant_counts[:, 1].astype(np.int64)
     # Collapsed repeats are heterozygous in everyone, and say nothing.
     worth = np.where(heterozygotes > 0.75 * genotypes.variant_counts.sum(axis=1), 0, heterozygotes)
-    common = np.argsort(-worth, kind="stable")[: max(SCREENED_SNPS, len(worth) // 4)]
+    common = np.argsort(worth, stable=True, descending=True)[: max(SCREENED_SNPS, len(worth) // 4)]
     snps = np.sort(common)[spread(len(common), SCREENED_SNPS)]
     # The screen may stop after its first thousand SNPs, so each thousand must span the genome.
     snps = snps[np.argsort(np.arange(len(snps)) % 8, kind="stable")]

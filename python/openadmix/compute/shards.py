@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
@@ -22,8 +22,6 @@ from openadmix.io.genotypes import Genotypes, digest_of
 
 if TYPE_CHECKING:
     from openadmix._core import Layout
-
-Result = TypeVar("Result")
 
 PROBES, PROBE_BYTES = 256, 1 << 16
 KEPT_SHARDS = 4
@@ -80,7 +78,7 @@ class Shard:
     """Two are equal only if they are copies of one, so that a worker keeps one engine for each."""
 
     name: str
-    layout: "Layout" = field(compare=False)
+    layout: Layout = field(compare=False)
     files: Files = field(compare=False)
     device: Device = field(compare=False)
     share: float = field(compare=False)
@@ -112,7 +110,7 @@ def _opened(shard: Shard) -> tuple[Engine, threading.Lock]:
     return local_engine(Genotypes(packed, samples, variants), shard.device, shard.share), threading.Lock()
 
 
-def on_shard(shard: Shard, work: Callable[..., Result], *arguments: object) -> Result:
+def on_shard[Result](shard: Shard, work: Callable[..., Result], *arguments: object) -> Result:
     """The task that workers run. If a worker is lost, another opens the shard again."""
     with runtime.running(get_worker().state.nthreads, quiet=True):
         engine, lock = _opened(shard)

@@ -83,7 +83,7 @@ class Quadratics(NamedTuple):
     gradients: Floats
     hessians: Floats
 
-    def take(self, rows: Indices) -> "Quadratics":
+    def take(self, rows: Indices) -> Quadratics:
         return Quadratics(*(array[rows] for array in self))
 
     def solver(self, *, simplex: bool) -> _core.Models:

@@ -35,5 +35,5 @@ def reading_model(
         yield pl.read_parquet(data), record
     except InputError:
         raise
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, KeyError, TypeError, ValueError):
+    except pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, KeyError, TypeError, ValueError:
         raise InputError(f"{path} is not a whole model file of the right kind. Give {wanted}.") from None

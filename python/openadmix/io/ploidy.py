@@ -38,7 +38,7 @@ def resolve_ploidy(autosomes: Genotypes, ploidy: ArrayLike | None) -> Bytes:
             f"No heterozygotes, so each call counts as one allele, in {autosomes.name_samples(haploid)}. "
             "--ploidy 2 counts two."
         )
-    return np.where(haploid, 1, 2).astype(np.uint8)
+    return np.asarray(np.where(haploid, 1, 2), np.uint8)
 
 
 def haploid_region(genotypes: Genotypes, spec: str) -> HaploidRegion:

@@ -28,7 +28,7 @@ class Traits:
         }
 
     @classmethod
-    def read(cls, name: str | os.PathLike[str], samples: pl.DataFrame) -> "Traits":
+    def read(cls, name: str | os.PathLike[str], samples: pl.DataFrame) -> Traits:
         columns = read_sample_table(name, samples, fid_is_a_value=False).columns
         if os.fspath(name).lower().endswith(".fam"):
             columns = dict(list(columns.items())[PEDIGREE_COLUMNS:])

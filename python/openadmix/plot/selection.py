@@ -31,7 +31,7 @@ def path_plot(selection: Selection) -> Figure:
     path, strengths = selection.coefficient_path, selection.walk.table["lambda"].to_numpy()
     entered = np.unique(path.indices)
     entered = (
-        entered[np.argsort(-abs(path[:, entered]).max(axis=0).toarray().ravel())[:MAX_LINES]][::-1]
+        entered[np.argsort(abs(path[:, entered]).max(axis=0).toarray().ravel(), descending=True)[:MAX_LINES]][::-1]
         if len(entered)
         else entered
     )

@@ -17,15 +17,16 @@ const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 /// The instruction sets that this CPU has, best first.
 fn levels() -> Vec<(&'static str, Level)> {
     let best = Level::new();
-    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    let found = [
-        ("avx512", best.as_avx512().map(Level::Avx512)),
-        ("avx2", best.as_avx2().map(Level::Avx2)),
-        ("sse4.2", best.as_sse4_2().map(Level::Sse4_2)),
-        ("baseline", Some(Level::baseline())),
-    ];
-    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
-    let found = [(if cfg!(target_arch = "aarch64") { "neon" } else { "baseline" }, Some(best))];
+    let found = cfg_select! {
+        any(target_arch = "x86", target_arch = "x86_64") => [
+            ("avx512", best.as_avx512().map(Level::Avx512)),
+            ("avx2", best.as_avx2().map(Level::Avx2)),
+            ("sse4.2", best.as_sse4_2().map(Level::Sse4_2)),
+            ("baseline", Some(Level::baseline())),
+        ],
+        target_arch = "aarch64" => [("neon", Some(best))],
+        _ => [("baseline", Some(best))],
+    };
     found.into_iter().filter_map(|(name, level)| Some((name, level?))).collect()
 }
 

@@ -57,8 +57,8 @@ def read_cohort(inputs: Inputs, options: dict[str, Any]) -> Cohort:
     filtered = inputs.filtered(genotypes, row=pl.int_range(len(samples), eager=True))
     rows = filtered.samples["row"].to_numpy()
     gaps: list[Flags] = [*map(np.isnan, covariates.values()), *(np.asarray(group.is_null()) for group in groups)]
-    lacking = {
-        "time or event" if names else "phenotype": np.isnan(list(outcomes.values())).any(axis=0),
+    lacking: dict[str, Flags] = {
+        "time or event" if names else "phenotype": np.isnan(np.array([*outcomes.values()])).any(axis=0),
         "covariate": np.any([*gaps, np.zeros(len(samples), bool)], axis=0),
     }
     complete = np.ones(len(rows), bool)

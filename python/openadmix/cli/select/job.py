@@ -1,7 +1,7 @@
 """One run of `select`."""
 
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 import numpy as np
@@ -21,8 +21,6 @@ from openadmix.cli.select.cohort import Cohort, read_cohort
 from openadmix.io.filters import listed_variants
 from openadmix.plot import selection as plots
 from openadmix.plot.style import save
-
-Settings = TypeVar("Settings", bound=Search)
 
 FIGURES = (".path.png", ".criterion.png", ".risk.png", ".poptime.png")
 PERCENTILES = (95, 50, 5)
@@ -69,7 +67,7 @@ def run(inputs: Inputs, options: dict[str, Any]) -> None:
     common.say_written(results)
 
 
-def _settings(kind: type[Settings], options: dict[str, Any], job: str) -> Settings:
+def _settings[Settings: Search](kind: type[Settings], options: dict[str, Any], job: str) -> Settings:
     if foreign := sorted(set(options) - {field.name for field in fields(kind)}):
         raise click.UsageError(f"--{foreign[0].replace('_', '-')} does not apply to {job}.")
     return kind(**options)
