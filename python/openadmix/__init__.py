@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     from openadmix.ancestry.model import Model, load_model
     from openadmix.ancestry.projection import project
     from openadmix.ancestry.result import Fit, Study
-    from openadmix.association.casebase import CaseBase
     from openadmix.association.estimators import CaseBaseLasso, MixedLasso
-    from openadmix.association.genomic import kinship, principal_components
-    from openadmix.association.kinship import Kinship
-    from openadmix.association.kinship_reading import read_kinship
-    from openadmix.association.relatives import find_relatives
+    from openadmix.association.kinship.genomic import kinship, principal_components
+    from openadmix.association.kinship.matrix import Kinship
+    from openadmix.association.kinship.reading import read_kinship
+    from openadmix.association.kinship.relatives import find_relatives
     from openadmix.association.scoring import ScoreModel, load_score_model, score
+    from openadmix.association.survival.casebase import CaseBase
     from openadmix.evaluate.carriers import narrow_populations
     from openadmix.evaluate.metrics import agreement, compare, rmse, softmax_scores
     from openadmix.evaluate.residuals import residual_correlation
@@ -96,12 +96,12 @@ _HOMES = {
     "ancestry.model": ("Model", "load_model"),
     "ancestry.projection": ("project",),
     "ancestry.result": ("Fit", "Study"),
-    "association.casebase": ("CaseBase",),
+    "association.survival.casebase": ("CaseBase",),
     "association.estimators": ("CaseBaseLasso", "MixedLasso"),
-    "association.genomic": ("kinship", "principal_components"),
-    "association.kinship": ("Kinship",),
-    "association.kinship_reading": ("read_kinship",),
-    "association.relatives": ("find_relatives",),
+    "association.kinship.genomic": ("kinship", "principal_components"),
+    "association.kinship.matrix": ("Kinship",),
+    "association.kinship.reading": ("read_kinship",),
+    "association.kinship.relatives": ("find_relatives",),
     "association.scoring": ("ScoreModel", "load_score_model", "score"),
     "evaluate.carriers": ("narrow_populations",),
     "evaluate.metrics": ("agreement", "compare", "rmse", "softmax_scores"),

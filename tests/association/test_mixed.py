@@ -11,8 +11,8 @@ import openadmix as oa
 import twins
 from openadmix import _core, machine, runtime
 from openadmix.arrays import floats
-from openadmix.association import covariance
-from openadmix.association.pedigree import relatives_matrix
+from openadmix.association.kinship.pedigree import relatives_matrix
+from openadmix.association.mixed import covariance
 from support import child, random_calls
 
 

@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import openadmix as oa
-from openadmix.association import blas, covariance, structure
+from openadmix.association import blas
+from openadmix.association.mixed import covariance, structure
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 import openadmix as oa
 import twins
-from openadmix.association.hazards import cumulative_incidence
+from openadmix.association.survival.hazards import cumulative_incidence
 from support import random_calls
 
 

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import openadmix as oa
-from openadmix.association.relatives import unrelated_set
+from openadmix.association.kinship.relatives import unrelated_set
 from support import child, random_calls, write_bed, write_vcf
 
 SIZE = 200

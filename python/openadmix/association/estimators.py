@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from openadmix import checks, runtime
 from openadmix.arrays import Doubles
 from openadmix.association.features import Features, shape_of
-from openadmix.association.hazards import FollowUp
-from openadmix.association.kinship import Kinship
-from openadmix.association.mixed import Adjustment, select
-from openadmix.association.result import Selection
+from openadmix.association.kinship.matrix import Kinship
+from openadmix.association.lasso.fitting import Adjustment, select
+from openadmix.association.lasso.result import Selection
 from openadmix.association.scoring import ScoreModel
-from openadmix.association.survival import Sampling, select_for_survival
+from openadmix.association.survival.fitting import Sampling, select_for_survival
+from openadmix.association.survival.hazards import FollowUp
 from openadmix.errors import InputError
 from openadmix.io.genotypes import Genotypes
 from openadmix.io.labels import as_labels

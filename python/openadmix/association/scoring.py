@@ -17,7 +17,7 @@ from openadmix.io.results import ResultSet
 from openadmix.io.sources import FilePath, Source, open_genotypes
 
 if TYPE_CHECKING:
-    from openadmix.association.result import Selection
+    from openadmix.association.lasso.result import Selection
 
 FORMAT_VERSION = 1
 # Variants with no weight are kept too, since A/T and C/G SNPs take their strand from others.

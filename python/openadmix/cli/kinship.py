@@ -29,8 +29,8 @@ DENSE_SAMPLES = 20_000
 def kinship(inputs: Inputs, dense: bool | None, pcs: int, relatives: bool, all_chromosomes: bool, seed: int) -> None:
     """Estimate the kinship matrix, principal components and close relatives."""
     from openadmix import checks, runtime
-    from openadmix.association import kinship_files as files
-    from openadmix.association.relatives import find_relatives
+    from openadmix.association.kinship import writing as files
+    from openadmix.association.kinship.relatives import find_relatives
     from openadmix.io.chromosomes import find_autosomes
 
     checks.components(pcs, least=0)
@@ -60,9 +60,9 @@ def kinship(inputs: Inputs, dense: bool | None, pcs: int, relatives: bool, all_c
 
 def _write_matrix(results: ResultSet, genotypes: Genotypes, dense: bool, pcs: int, seed: int) -> None:
     from openadmix import runtime
-    from openadmix.association.genomic import Markers, principal_components
-    from openadmix.association.kinship import Kinship
-    from openadmix.association.kinship_files import write_components, write_dense
+    from openadmix.association.kinship.genomic import Markers, principal_components
+    from openadmix.association.kinship.matrix import Kinship
+    from openadmix.association.kinship.writing import write_components, write_dense
 
     source: Genotypes | Kinship = genotypes
     if dense:

@@ -10,8 +10,8 @@ from matplotlib.ticker import LogLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from openadmix.arrays import Doubles, Indices, spread
-from openadmix.association.hazards import FollowUp, PersonMoments
-from openadmix.association.result import Selection
+from openadmix.association.lasso.result import Selection
+from openadmix.association.survival.hazards import FollowUp, PersonMoments
 from openadmix.plot.style import PALETTE, WIDTH, colours, new_figure, shortened, styled
 
 MAX_LINES = 1500

@@ -7,14 +7,14 @@ import click
 import numpy as np
 
 from openadmix import runtime
-from openadmix.association.files import SELECTION_SUFFIXES, write_selection
-from openadmix.association.hazards import FollowUp
-from openadmix.association.kinship import Kinship
-from openadmix.association.kinship_reading import read_kinship
-from openadmix.association.mixed import Adjustment, select
-from openadmix.association.result import Selection
-from openadmix.association.selection import Search
-from openadmix.association.survival import Sampling, Survival, select_for_survival
+from openadmix.association.kinship.matrix import Kinship
+from openadmix.association.kinship.reading import read_kinship
+from openadmix.association.lasso.files import SELECTION_SUFFIXES, write_selection
+from openadmix.association.lasso.fitting import Adjustment, select
+from openadmix.association.lasso.result import Selection
+from openadmix.association.lasso.search import Search
+from openadmix.association.survival.fitting import Sampling, Survival, select_for_survival
+from openadmix.association.survival.hazards import FollowUp
 from openadmix.cli import common
 from openadmix.cli.inputs import Inputs
 from openadmix.cli.select.cohort import Cohort, read_cohort

@@ -10,10 +10,10 @@ import polars as pl
 
 from openadmix import machine
 from openadmix.arrays import Indices
-from openadmix.association.kinship import Kinship
-from openadmix.association.kinship_files import DENSE_SUFFIXES
-from openadmix.association.kinship_text import read_pairs, read_square
-from openadmix.association.pedigree import relatives_matrix
+from openadmix.association.kinship.matrix import Kinship
+from openadmix.association.kinship.pedigree import relatives_matrix
+from openadmix.association.kinship.text import read_pairs, read_square
+from openadmix.association.kinship.writing import DENSE_SUFFIXES
 from openadmix.errors import InputError, reading
 from openadmix.io.formats.columns import read_columns
 from openadmix.io.ids import places_in, read_ids

@@ -8,16 +8,16 @@ import numpy as np
 
 from openadmix import checks, defaults, runtime
 from openadmix.arrays import Doubles
-from openadmix.association.design import design_of
-from openadmix.association.effects import combined
 from openadmix.association.features import Features, shape_of
-from openadmix.association.gaussian import Eta, GaussianLoss, Trait
-from openadmix.association.kinship import Kinship
-from openadmix.association.logistic import Events
-from openadmix.association.loss import Outcome
-from openadmix.association.result import Selection
-from openadmix.association.selection import Search, walk
-from openadmix.association.structure import Structure
+from openadmix.association.kinship.matrix import Kinship
+from openadmix.association.lasso.design import design_of
+from openadmix.association.lasso.gaussian import Eta, GaussianLoss, Trait
+from openadmix.association.lasso.logistic import Events
+from openadmix.association.lasso.loss import Outcome
+from openadmix.association.lasso.result import Selection
+from openadmix.association.lasso.search import Search, walk
+from openadmix.association.mixed.effects import combined
+from openadmix.association.mixed.structure import Structure
 from openadmix.errors import InputError
 
 Family = Literal["auto", "gaussian", "binomial"]

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from openadmix.arrays import Doubles, floats
-from openadmix.association.relatives import Relatives
+from openadmix.association.kinship.relatives import Relatives
 from openadmix.io.results import ResultSet
 
 DENSE_SUFFIXES = (".grm.bin", ".grm.N.bin", ".grm.id")

@@ -9,9 +9,9 @@ import numpy as np
 from openadmix import machine, runtime
 from openadmix.arrays import Doubles, Indices
 from openadmix.association.blas import precision
-from openadmix.association.design import Design
-from openadmix.association.loss import Loss, Nuisance
-from openadmix.association.working_set import Penalty, WorkingSet
+from openadmix.association.lasso.design import Design
+from openadmix.association.lasso.loss import Loss, Nuisance
+from openadmix.association.lasso.working_set import Penalty, WorkingSet
 from openadmix.errors import MemoryLimitError
 
 # The candidates that each round keeps ready: this many, and this share of the active ones.

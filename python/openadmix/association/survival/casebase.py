@@ -14,9 +14,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from openadmix import checks, defaults, runtime
 from openadmix.arrays import Doubles
-from openadmix.association.hazards import FollowUp, Hazard, PersonMoments, TimeTerms, causes_of, cumulative_incidence
-from openadmix.association.logistic import fit_multinomial
-from openadmix.association.loss import Unpenalised
+from openadmix.association.lasso.logistic import fit_multinomial
+from openadmix.association.lasso.loss import Unpenalised
+from openadmix.association.survival.hazards import (
+    FollowUp,
+    Hazard,
+    PersonMoments,
+    TimeTerms,
+    causes_of,
+    cumulative_incidence,
+)
 from openadmix.errors import InputError
 
 # For each SD of a term. The information is nearly 0 only where a coefficient has run off to infinity.

@@ -12,10 +12,10 @@ from scipy.linalg import get_blas_funcs
 from openadmix import checks, defaults, machine, runtime
 from openadmix.arrays import Doubles, spread
 from openadmix.association.blas import Reals
-from openadmix.association.design import design_of
 from openadmix.association.features import Features, part_of, shape_of
-from openadmix.association.kinship import Kinship
-from openadmix.association.pedigree import closest, relatives_matrix
+from openadmix.association.kinship.matrix import Kinship
+from openadmix.association.kinship.pedigree import closest, relatives_matrix
+from openadmix.association.lasso.design import design_of
 from openadmix.compute.relatives import related_pairs
 from openadmix.errors import InputError
 from openadmix.io.chromosomes import find_autosomes

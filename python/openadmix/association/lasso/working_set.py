@@ -7,8 +7,8 @@ import numpy as np
 from openadmix import _core, runtime
 from openadmix.arrays import Doubles, Indices, floats
 from openadmix.association.blas import precision, times
-from openadmix.association.design import Design
-from openadmix.association.loss import Loss
+from openadmix.association.lasso.design import Design
+from openadmix.association.lasso.loss import Loss
 
 Solver = Literal["cd", "ag"]
 

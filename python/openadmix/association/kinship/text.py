@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from openadmix.arrays import Doubles
-from openadmix.association.kinship import Kinship
-from openadmix.association.pedigree import relatives_matrix
+from openadmix.association.kinship.matrix import Kinship
+from openadmix.association.kinship.pedigree import relatives_matrix
 from openadmix.compute.relatives import DEGREES
 from openadmix.errors import InputError
 from openadmix.io.ids import read_ids, rows_in

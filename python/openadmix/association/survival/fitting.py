@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from openadmix import checks, defaults
 from openadmix.arrays import Doubles, Indices
 from openadmix.association.features import Features, shape_of
-from openadmix.association.hazards import FollowUp, Hazard, PersonMoments, TimeTerms, cumulative_incidence
-from openadmix.association.logistic import Events
-from openadmix.association.mixed import fixed_part, structure_of
-from openadmix.association.result import Selection
-from openadmix.association.selection import Search
+from openadmix.association.lasso.fitting import fixed_part, structure_of
+from openadmix.association.lasso.logistic import Events
+from openadmix.association.lasso.result import Selection
+from openadmix.association.lasso.search import Search
+from openadmix.association.survival.hazards import FollowUp, Hazard, PersonMoments, TimeTerms, cumulative_incidence
 from openadmix.errors import InputError
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 
 from openadmix import _core, runtime
-from openadmix.association.result import Selection
+from openadmix.association.lasso.result import Selection
+from openadmix.association.lasso.search import Search
 from openadmix.association.scoring import ScoreModel
-from openadmix.association.selection import Search
 from openadmix.io.genotypes import Genotypes
 from openadmix.io.results import ResultSet
 

@@ -10,9 +10,9 @@ from scipy.special import expit, logit
 
 from openadmix.arrays import Doubles, Indices
 from openadmix.association.blas import Reals, times
-from openadmix.association.covariance import LEAST_ETA, Covariance
-from openadmix.association.kinship import Kinship
-from openadmix.association.loss import Nuisance, Unpenalised
+from openadmix.association.kinship.matrix import Kinship
+from openadmix.association.lasso.loss import Nuisance, Unpenalised
+from openadmix.association.mixed.covariance import LEAST_ETA, Covariance
 from openadmix.errors import InputError
 
 Eta = Literal["estimate", "null"] | float

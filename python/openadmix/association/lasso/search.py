@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from openadmix import checks, defaults, runtime
 from openadmix.arrays import Doubles
-from openadmix.association.design import Design, design_of
 from openadmix.association.features import linear, part_of
-from openadmix.association.loss import Loss, Outcome
-from openadmix.association.path import Path, Step
-from openadmix.association.working_set import Penalty, Solver
+from openadmix.association.lasso.design import Design, design_of
+from openadmix.association.lasso.loss import Loss, Outcome
+from openadmix.association.lasso.path import Path, Step
+from openadmix.association.lasso.working_set import Penalty, Solver
 from openadmix.errors import InputError
 
 PenaltyName = Literal["lasso", "ridge", "elastic-net", "scad", "mcp"]

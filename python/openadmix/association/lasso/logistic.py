@@ -8,7 +8,7 @@ import numpy as np
 
 from openadmix.arrays import Doubles, Flags, Indices, floats
 from openadmix.association.blas import Reals, times
-from openadmix.association.loss import Nuisance, Unpenalised
+from openadmix.association.lasso.loss import Nuisance, Unpenalised
 from openadmix.errors import InputError
 
 MAX_STEPS = 60

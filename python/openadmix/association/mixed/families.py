@@ -9,7 +9,7 @@ import scipy.sparse
 from openadmix import machine
 from openadmix.arrays import Doubles
 from openadmix.association.blas import Reals, times
-from openadmix.association.pedigree import families_of
+from openadmix.association.kinship.pedigree import families_of
 
 IMPOSSIBLE = 1.5
 

@@ -9,10 +9,10 @@ from scipy.linalg import eigh
 from scipy.special import expit, logit
 
 from openadmix import machine
-from openadmix.association.banded import Banded
 from openadmix.association.blas import Reals, precision, times
-from openadmix.association.families import Families
-from openadmix.association.kinship import Kinship
+from openadmix.association.kinship.matrix import Kinship
+from openadmix.association.mixed.banded import Banded
+from openadmix.association.mixed.families import Families
 from openadmix.errors import InputError
 
 LEAST_ETA, MOST_ETA = 0.01, 0.99

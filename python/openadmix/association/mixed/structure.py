@@ -7,11 +7,11 @@ import numpy as np
 from openadmix import machine, runtime
 from openadmix.arrays import Doubles
 from openadmix.association.blas import precision
-from openadmix.association.effects import with_evident_relatives
 from openadmix.association.features import Features, shape_of
-from openadmix.association.genomic import Markers, PrincipalComponents
-from openadmix.association.kinship import Kinship
-from openadmix.association.pedigree import closest, is_one_web
+from openadmix.association.kinship.genomic import Markers, PrincipalComponents
+from openadmix.association.kinship.matrix import Kinship
+from openadmix.association.kinship.pedigree import closest, is_one_web
+from openadmix.association.mixed.effects import with_evident_relatives
 
 DENSE_SAMPLES, DENSE_WEB_SAMPLES = 5000, 25_000
 KINSHIP_MARKERS = 50_000

@@ -9,8 +9,8 @@ import scipy.sparse
 
 from openadmix.arrays import Doubles
 from openadmix.association.features import Features, linear
-from openadmix.association.path import Step
-from openadmix.association.selection import Criterion, Walk
+from openadmix.association.lasso.path import Step
+from openadmix.association.lasso.search import Criterion, Walk
 
 
 @dataclass(frozen=True, eq=False, repr=False)

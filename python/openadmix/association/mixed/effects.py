@@ -7,8 +7,8 @@ from scipy.special import softmax
 
 from openadmix import runtime
 from openadmix.arrays import Doubles
-from openadmix.association.gaussian import Trait
-from openadmix.association.kinship import Kinship
+from openadmix.association.kinship.matrix import Kinship
+from openadmix.association.lasso.gaussian import Trait
 
 # Of the log-odds of a share, and of log-likelihood.
 SHARE_PRECISION, LOGLIK_PRECISION = 0.05, 0.01
