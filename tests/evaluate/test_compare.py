@@ -83,9 +83,9 @@ def test_the_command_joins_labels_through_the_ids_beside_a_fit(cli, cohort):
     q = np.loadtxt("cohort.3.Q")
     np.savetxt("other.Q", q[:, ::-1])
     Path("pops").write_text(lines([(f"id{i}", "abc"[q[i].argmax()]) for i in reversed(range(61))], ","))
-    row = pl.read_csv(io.StringIO(cli("compare", "cohort.3.Q", "other.Q", "--labels", "pops")), separator="\t").row(
-        1, named=True
-    )
+    row = pl.read_csv(
+        io.StringIO(cli("compare", "cohort.3.Q", "other.Q", "--labels", "pops", "-q")), separator="\t"
+    ).row(1, named=True)
     assert (row["columns"], row["rmse"], row["similarity"], row["ari"], row["label_nmi"]) == ("3,2,1", 0, 1, 1, 1)
     assert "--fam" in cli("compare", "other.Q", "--labels", "pops", status=1)
     assert "accuracy" in cli("compare", "other.Q", "--labels", "pops", "--fam", f"{cohort[0]}.fam")

@@ -1,6 +1,5 @@
 """Fits in which some of Q or P is known: supervised, or with one side fixed."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -17,7 +16,7 @@ from openadmix.arrays import Flags, Floats, Indices, floats, spread
 from openadmix.compute.engine import Engine
 from openadmix.compute.steps import Point, Terms
 from openadmix.errors import InputError
-from openadmix.io.labels import as_labels
+from openadmix.io.labels import Labels, as_labels
 
 # With P fixed, the first steps are taken on one SNP in this many, if that leaves enough.
 THINNING = 12
@@ -54,16 +53,16 @@ def known_proportions(matrix: ArrayLike, shape: tuple[int, int]) -> Known:
     return known._replace(values=on_simplex(known.values))
 
 
-def labelled_proportions(labels: Iterable[object], n_samples: int, k: int | None) -> tuple[Floats, tuple[str, ...]]:
+def labelled_proportions(labels: Labels, samples: pl.DataFrame | int, k: int | None) -> tuple[Floats, tuple[str, ...]]:
     """Q with NaN for unlabelled samples, and its columns: the labels as they first appear, then any others."""
-    series = as_labels(labels, n_samples)
+    series = as_labels(labels, samples)
     names = series.drop_nulls().unique(maintain_order=True).to_list()
     k = len(names) if k is None else k
     if not names or len(names) > k:
         raise InputError(f"K = {k} cannot hold the {len(names)} labels of a supervised fit: {', '.join(names[:10])}.")
     if clashes := {"FID", "IID"} & set(names):
         raise InputError(f"The label {clashes.pop()} is the name of an ID column. Is it a header?")
-    q = np.full((n_samples, k), np.nan, np.float32)
+    q = np.full((len(series), k), np.nan, np.float32)
     q[series.is_not_null()] = np.eye(k)[series.drop_nulls().cast(pl.Enum(names)).to_physical()]
     spare = (name for number in range(len(names) + 1, 2 * k + 2) if (name := f"pop{number}") not in names)
     return q, (*names, *(next(spare) for _ in range(k - len(names))))

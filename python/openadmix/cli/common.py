@@ -43,6 +43,9 @@ fam = click.option("--fam", metavar="FILE", help="The samples of .Q files that h
 sample_ids = click.option("--sample-ids", is_flag=True, help="Name samples too.")
 labels = click.option("--labels", metavar="FILE", help="A table of the samples' populations, or fid to use the FIDs.")
 label_column = names("--label-column", "The population, and the superpopulation, in a table of labels.")
+id_column = names(
+    "--id-column", "The sample IDs in tables that leave it open: a heading or a number, or two for FID and IID."
+)
 seed = click.option("--seed", type=int, default=defaults.SEED, help="For the random choices.")
 all_chromosomes = click.option("--all-chromosomes", is_flag=True, help="Count sex and mitochondrial chromosomes too.")
 

@@ -7,9 +7,12 @@ from openadmix.cli import common
 @click.argument("files", metavar="A.Q [B.Q]...", nargs=-1, required=True)
 @common.labels
 @common.label_column
+@common.id_column
 @common.fam
 @common.running
-def compare(files: tuple[str, ...], labels: str | None, label_column: list[str], fam: str | None) -> None:
+def compare(
+    files: tuple[str, ...], labels: str | None, label_column: list[str], id_column: list[str], fam: str | None
+) -> None:
     """Print how each file of proportions agrees with the first, and with labels."""
     import polars as pl
 
@@ -22,7 +25,9 @@ def compare(files: tuple[str, ...], labels: str | None, label_column: list[str],
     matrices, samples = read_together(files, fam)
     estimates = dict(zip(files, matrices, strict=True))
     if labels:
-        levels = read_labels(labels, len(matrices[0]) if samples is None else samples, label_column)
+        levels = read_labels(
+            labels, len(matrices[0]) if samples is None else samples, label_column, id_column=id_column
+        )
         table = pl.concat(metrics.compare(estimates, level).with_columns(labels=pl.lit(level.name)) for level in levels)
     else:
         table = metrics.compare(estimates)

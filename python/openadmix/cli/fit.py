@@ -61,15 +61,14 @@ def fit(
     from openadmix.ancestry import fitting
     from openadmix.ancestry.files import update_scores
     from openadmix.evaluate.files import study_suffixes, write_study
-    from openadmix.io.labels import read_labels
 
     if ks is None and not supervised:
         raise click.UsageError("Missing option '-k'.")
     genotypes = inputs.open()
-    columns = read_labels(labels, genotypes.samples, label_column).to_dict() if labels else {}
+    columns = inputs.labels(labels, genotypes, label_column).to_dict() if labels else {}
     levels = list(columns)
     if supervised:
-        known = read_labels(supervised, genotypes.samples, () if labels else label_column).get_columns()
+        known = inputs.labels(supervised, genotypes, () if labels else label_column).get_columns()
         columns["label"] = next((level for level in known if [level.drop_nulls().n_unique()] == ks), known[0])
     genotypes = inputs.filtered(genotypes, **columns)
     members = genotypes.samples["label"] if supervised else None

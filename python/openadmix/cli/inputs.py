@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from openadmix.cli.common import Command
+from openadmix.cli.common import Command, id_column
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Sequence
 
     import polars as pl
 
@@ -42,6 +42,7 @@ class Inputs:
     out: str | None
     filters: dict[str, Any]
     """Those that were given, by the names of their options."""
+    id_column: list[str]
 
     def prefix(self, ending: str = "") -> str:
         from openadmix.io.sources import stem
@@ -62,7 +63,13 @@ class Inputs:
         from openadmix.io.filters import filter_genotypes
 
         filters = {"chromosomes" if name == "chr" else name: value for name, value in self.filters.items()}
-        return filter_genotypes(replace(genotypes, samples=genotypes.samples.with_columns(**columns)), **filters)
+        labelled = replace(genotypes, samples=genotypes.samples.with_columns(**columns))
+        return filter_genotypes(labelled, id_column=self.id_column, **filters)
+
+    def labels(self, name: str, genotypes: Genotypes, columns: Sequence[str]) -> pl.DataFrame:
+        from openadmix.io.labels import read_labels
+
+        return read_labels(name, genotypes.samples, columns, id_column=self.id_column)
 
     def results(
         self, suffixes: Iterable[str], genotypes: Genotypes, *others: str | None, ending: str = ""
@@ -83,11 +90,12 @@ def genotype_inputs(command: Command) -> Command:
     """Passes the command one argument, `inputs`."""
 
     @functools.wraps(command)
-    def run(names: tuple[str, ...], out: str | None, **arguments: Any) -> None:
+    def run(names: tuple[str, ...], out: str | None, id_column: list[str], **arguments: Any) -> None:
         values = {name: arguments.pop(name) for name in (option.replace("-", "_") for option in FILTERS)}
         given = {name: value for name, value in values.items() if value is not None and value is not False}
-        command(inputs=Inputs(names, out, given), **arguments)
+        command(inputs=Inputs(names, out, given, id_column), **arguments)
 
+    id_column(run)
     for option, settings in reversed(FILTERS.items()):
         click.option(f"--{option}", **settings)(run)
     click.option("-o", "--out", metavar="PREFIX", show_default="the input's stem", help="Where to write.")(run)

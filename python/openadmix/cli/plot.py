@@ -9,6 +9,7 @@ from openadmix.cli import common
 @click.argument("files", metavar="Q...", nargs=-1, required=True)
 @common.labels
 @common.label_column
+@common.id_column
 @common.fam
 @common.sample_ids
 @click.option(
@@ -31,6 +32,7 @@ def plot(
     files: tuple[str, ...],
     labels: str | None,
     label_column: list[str],
+    id_column: list[str],
     fam: str | None,
     sample_ids: bool,
     out: str | None,
@@ -46,7 +48,7 @@ def plot(
         prefix, chosen = prefix.removesuffix(suffix), chosen | {suffix: suffix.lower()[1:]}
     chosen = chosen or {".png": "png"}
     with ResultSet(prefix, chosen) as results:
-        figure = plot_files(files, labels, label_column, fam, sample_ids)
+        figure = plot_files(files, labels, label_column, id_column, fam, sample_ids)
         for suffix, name in chosen.items():
             with results.open(suffix) as file:
                 save(figure, file, name)

@@ -32,11 +32,10 @@ def project(
     from openadmix.ancestry.files import update_scores, write_fit, write_rows
     from openadmix.ancestry.model import load_model
     from openadmix.evaluate.files import study_suffixes
-    from openadmix.io.labels import read_labels
 
     model = load_model(model_file)
     genotypes, ks = inputs.open(), [len(model.populations)]
-    columns = read_labels(labels, genotypes.samples, label_column).to_dict() if labels else {}
+    columns = inputs.labels(labels, genotypes, label_column).to_dict() if labels else {}
     genotypes = inputs.filtered(genotypes, **columns)
     suffixes = study_suffixes(inputs.prefix(".projected"), ks)
     results = inputs.results(suffixes, genotypes, model_file, labels, ending=".projected")

@@ -7,10 +7,12 @@ from openadmix.cli import common
 @click.argument("prefix")
 @common.labels
 @common.label_column
+@common.id_column
 @common.sample_ids
 @common.running
-def report(prefix: str, labels: str | None, label_column: list[str], sample_ids: bool) -> None:
+def report(prefix: str, labels: str | None, label_column: list[str], id_column: list[str], sample_ids: bool) -> None:
     """Write PREFIX.html: one offline page about the fits under PREFIX."""
     from openadmix.plot.report import write_report
 
-    common.say(f"Wrote {write_report(prefix, labels=labels, label_columns=label_column, sample_ids=sample_ids)}")
+    path = write_report(prefix, labels=labels, label_columns=label_column, id_column=id_column, sample_ids=sample_ids)
+    common.say(f"Wrote {path}")

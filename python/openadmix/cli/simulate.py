@@ -16,13 +16,16 @@ from openadmix.cli import common
 @click.option("--panel", metavar="INPUT", help="Draw frequency and Fst from these genotypes, with --labels.")
 @common.labels
 @common.label_column
+@common.id_column
 @click.option("--weak", is_flag=True, help="Draw Fst from 0 to 0.01.")
 @click.option("--alpha", type=float, default=defaults.ALPHA, help="Of the Dirichlet ancestry; less is less admixed.")
 @click.option("--missing", type=float, default=0.0, help="The share of missing calls.")
 @click.option("-o", "--out", metavar="PREFIX", default="simulated", help="Where to write.")
 @common.seed
 @common.running
-def simulate(panel: str | None, labels: str | None, label_column: list[str], out: str, **options: Any) -> None:
+def simulate(
+    panel: str | None, labels: str | None, label_column: list[str], id_column: list[str], out: str, **options: Any
+) -> None:
     """Simulate an admixed cohort, and write it with its true Q and P."""
     from openadmix.evaluate import simulation
     from openadmix.evaluate.files import SIMULATION_SUFFIXES, write_simulation
@@ -36,7 +39,8 @@ def simulate(panel: str | None, labels: str | None, label_column: list[str], out
     scratch, inputs = Path(out).parent, []
     if panel and labels:
         genotypes = open_genotypes(panel, scratch=scratch)
-        groups, inputs = read_labels(labels, genotypes.samples, label_column)[:, -1], [*genotypes.files, Path(labels)]
+        groups = read_labels(labels, genotypes.samples, label_column, id_column=id_column)[:, -1]
+        inputs = [*genotypes.files, Path(labels)]
         options["frequency"], options["fst"] = simulation.panel_parameters(genotypes, groups)
     with ResultSet(out, SIMULATION_SUFFIXES, inputs) as results:
         write_simulation(results, simulation.simulate(**options, scratch=scratch))

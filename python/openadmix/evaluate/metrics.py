@@ -1,6 +1,6 @@
 """How near one estimate of ancestry is to another, and to known labels."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from openadmix.ancestry.matching import as_proportions, match_columns, padded, similarity
 from openadmix.errors import InputError
-from openadmix.io.labels import as_labels
+from openadmix.io.labels import Labels, levels_of_rows
 
 
 def rmse(q: ArrayLike, reference: ArrayLike) -> float:
@@ -53,14 +53,17 @@ def softmax_scores(q: ArrayLike, labels: ArrayLike) -> Classification:
     )
 
 
-def compare(estimates: Mapping[str, ArrayLike], labels: Iterable[object] | None = None) -> pl.DataFrame:
+def compare(
+    estimates: Mapping[str, ArrayLike], labels: Labels | None = None, *, samples: pl.DataFrame | None = None
+) -> pl.DataFrame:
     """A row for each named Q: how it agrees with the first, and with the labels where those are not None.
 
     ARI and NMI take each sample's largest proportion as its cluster. `columns` are those that match the first's.
+    Labels that carry IDs are joined to `samples`, such as `fit.samples`, which names the rows of Q.
     """
     matrices = {name: as_proportions(q) for name, q in estimates.items()}
     first = next(iter(matrices.values()))
-    names = None if labels is None else as_labels(labels, len(first))
+    names = None if labels is None else levels_of_rows(labels, len(first), samples)[:, 0]
     rows = []
     for name, q in matrices.items():
         order = match_columns(*padded(q, first))[: first.shape[1]]

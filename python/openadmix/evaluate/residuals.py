@@ -67,7 +67,9 @@ def fitted_view(fit: Fit, genotypes: Source, most: int) -> tuple[Genotypes, Floa
 def _groups(fit: Fit, labels: Iterable[object] | None) -> tuple[Indices, Labels, tuple[str, ...], bool]:
     """The samples that take part, each one's group, the groups' names, and whether those are populations."""
     rows = np.flatnonzero(fit.samples["calls"])
-    table = pl.DataFrame() if labels is None else as_labels(labels, len(fit.q)).to_frame("label").with_row_index()[rows]
+    table = (
+        pl.DataFrame() if labels is None else as_labels(labels, fit.samples).to_frame("label").with_row_index()[rows]
+    )
     if (table := table.drop_nulls()).is_empty():
         rows = rows[spread(len(rows), MAX_SAMPLES)]
         return rows, np.arange(len(rows), dtype=np.int32), tuple(fit.samples["IID"][rows]), False

@@ -103,7 +103,7 @@ def _per_variant(
 def panel_parameters(genotypes: Source, labels: Iterable[object]) -> tuple[Doubles, Doubles]:
     """The frequency and Weir and Cockerham's Fst of each autosomal SNP with MAF ≥ 0.01, over the labelled samples."""
     genotypes = open_genotypes(genotypes)
-    groups = (as_labels(labels, genotypes.n_samples).rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
+    groups = (as_labels(labels, genotypes.samples).rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
     if groups.max() < 1:
         raise InputError("Fst needs at least two different labels.")
     engine = CpuEngine(genotypes.subset(variants=find_autosomes(genotypes)))

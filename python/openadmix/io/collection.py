@@ -8,6 +8,7 @@ from openadmix import _core
 from openadmix.errors import InputError
 from openadmix.io.chromosomes import plain_names
 from openadmix.io.genotypes import Genotypes
+from openadmix.io.ids import match_all_samples
 
 
 def join(parts: Sequence[Genotypes]) -> Genotypes:
@@ -22,23 +23,24 @@ def join(parts: Sequence[Genotypes]) -> Genotypes:
 
 
 def _in_order_of(first: Genotypes, part: Genotypes) -> Genotypes:
+    wanted, found = first.samples["IID"], part.samples["IID"]
     # Formats differ in what they make of the FID, so it counts only where the IID is not enough.
-    key = ["FID", "IID"] if first.samples["IID"].is_duplicated().any() else ["IID"]
-    wanted, found = first.samples.select(key), part.samples.select(key)
-    if wanted.equals(found):
+    if wanted.equals(found) and (wanted.is_unique().all() or first.samples["FID"].equals(part.samples["FID"])):
         return part
-    for ids, others, here, there in ((wanted, found, first, part), (found, wanted, part, first)):
-        if len(extra := ids.join(others, on=key, how="anti")):
+    for here, there in ((first, part), (part, first)):
+        ids = here.samples.select("FID", "IID")
+        if len(extra := ids.join(there.samples, on="IID", how="anti")):
             raise InputError(
-                f"Sample {' '.join(extra.row(0))} is in {here.files[0]} but not in {there.files[0]}. "
+                f"Sample {extra['IID'][0]} is in {here.files[0]} but not in {there.files[0]}. "
                 "Files that are read together must hold the same samples."
             )
         if len(repeated := ids.filter(ids.is_duplicated())):
             raise InputError(
-                f"{here.files[0]} has sample {' '.join(repeated.row(0))} twice, and its samples are not in the order "
+                f"{here.files[0]} has sample {repeated['IID'][0]} twice, and its samples are not in the order "
                 f"of {there.files[0]}, so they cannot be matched. Give each sample its own ID."
             )
-    return part.subset(samples=wanted.join(found.with_row_index(), on=key, how="left", maintain_order="left")["index"])
+    match_all_samples(first.files[0], first.samples, part.samples, report=False)
+    return part.subset(samples=match_all_samples(part.files[0], part.samples, first.samples, report=False))
 
 
 def _refuse_repeats(variants: pl.DataFrame, parts: Sequence[Genotypes]) -> None:

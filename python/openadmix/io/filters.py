@@ -12,15 +12,21 @@ from openadmix import checks, runtime
 from openadmix.arrays import Flags
 from openadmix.errors import InputError
 from openadmix.io.chromosomes import plain_names
-from openadmix.io.genotypes import Genotypes
+from openadmix.io.genotypes import NAMES_IN_A_MESSAGE, Genotypes
+from openadmix.io.ids import few
 from openadmix.io.linkage import unlinked
 from openadmix.io.sources import FilePath, Source, open_genotypes
-from openadmix.io.tables import read_lines, read_sample_table, split_rows
+from openadmix.io.tables import IdColumn, read_sample_table
+from openadmix.io.text import read_lines, split_rows
+from openadmix.io.values import listed_in
 
 Names = FilePath | Iterable[str]
 SITE_COLUMNS = ["id", "chromosome", "position", "a1", "a2"]
 # A share that equals its threshold passes, whatever the rounding.
 SLACK = 1e-12
+LABEL_COLUMNS = ("population", "superpopulation", "label")
+# FIDs with fewer samples than this on average are families, which filters empty all the time.
+POPULATION_SIZE = 4
 
 
 def filter_genotypes(
@@ -37,6 +43,7 @@ def filter_genotypes(
     mac: int | None = None,
     one_per_contig: bool = False,
     indep_pairwise: Sequence[float | str] | None = None,
+    id_column: IdColumn = (),
     threads: int | None = None,
     quiet: bool = False,
 ) -> Genotypes:
@@ -50,6 +57,7 @@ def filter_genotypes(
         maf, mac: The lowest frequency and count of the minor allele.
         one_per_contig: Keep each contig's best-called variant, as for RADseq loci.
         indep_pairwise: The window in variants or as "500kb", the step, and the highest r².
+        id_column: The column of sample IDs in `keep` and `remove`, where a file leaves that open.
     """
     for name, share, most in (
         ("--mind", mind, 1.0),
@@ -62,9 +70,9 @@ def filter_genotypes(
     with runtime.running(threads, quiet):
         view = open_genotypes(genotypes)
         if keep is not None:
-            view = _narrow(view, "--keep", samples=_listed_samples(view, keep))
+            view = _narrow(view, "--keep", samples=_listed_samples(view, "keep", keep, id_column))
         if remove is not None:
-            view = _narrow(view, "--remove", samples=~_listed_samples(view, remove))
+            view = _narrow(view, "--remove", samples=~_listed_samples(view, "remove", remove, id_column))
         if extract is not None:
             view = _narrow(view, "--extract", variants=listed_variants(view, extract))
         if exclude is not None:
@@ -94,7 +102,19 @@ def _narrow(view: Genotypes, option: str, **which: Flags) -> Genotypes:
     if not kept.any():
         raise InputError(f"{option} leaves none of the {len(kept):,} {rows}.")
     runtime.note(f"{option} dropped {len(kept) - kept.sum():,} {rows}, leaving {kept.sum():,}.")
-    return view.subset(**which)
+    narrowed = view.subset(**which)
+    if rows == "samples" and len(emptied := _emptied(view.samples, narrowed.samples)):
+        runtime.note(f"{option} left no sample of {few(emptied, NAMES_IN_A_MESSAGE)}.")
+    return narrowed
+
+
+def _emptied(before: pl.DataFrame, after: pl.DataFrame) -> pl.Series:
+    """The populations that are gone: by any labels among the samples' columns, or else by FIDs that many share."""
+    levels = [level for level in LABEL_COLUMNS if level in before.columns]
+    if not levels and len(before) >= POPULATION_SIZE * before["FID"].n_unique():
+        levels = ["FID"]
+    gone = (before[level].filter(~before[level].is_in(after[level].implode())) for level in levels)
+    return pl.concat([pl.Series(dtype=pl.String), *gone]).drop_nulls().unique(maintain_order=True)
 
 
 def _minor_counts(view: Genotypes) -> np.typing.NDArray[np.uint32]:
@@ -102,12 +122,10 @@ def _minor_counts(view: Genotypes) -> np.typing.NDArray[np.uint32]:
     return np.asarray(one + 2 * np.minimum(none, two))
 
 
-def _listed_samples(view: Genotypes, names: Names) -> Flags:
-    if not isinstance(names, str | os.PathLike):
-        return np.asarray(view.samples["IID"].is_in(list(map(str, names))))
-    if not any(line.strip() for line in read_lines(Path(names))):
-        return np.zeros(view.n_samples, bool)
-    return np.asarray(read_sample_table(names, view.samples, ids_only=True).listed)
+def _listed_samples(view: Genotypes, option: str, names: Names, id_column: IdColumn) -> Flags:
+    if isinstance(names, str | os.PathLike):
+        return np.asarray(read_sample_table(names, view.samples, id_column=id_column, ids_only=True).listed)
+    return np.asarray(listed_in(option, names, view.samples))
 
 
 def listed_variants(view: Genotypes, names: Names) -> Flags:

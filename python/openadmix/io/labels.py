@@ -1,35 +1,46 @@
-"""Population labels from a sample table."""
+"""Population labels, from a sample table or from Python."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import polars as pl
 
 from openadmix import runtime
 from openadmix.errors import InputError
-from openadmix.io.tables import column_named, read_lines, read_sample_table
+from openadmix.io.tables import IdColumn, column_named, read_sample_table
+from openadmix.io.text import read_lines, without_missing
+from openadmix.io.values import carries_ids, join_values
 
-UNKNOWN = ("NA", "N/A", "NAN")
+LEVELS = ("population", "superpopulation")
+
+Labels = Iterable[object] | pl.DataFrame
 
 
-def read_labels(name: str | os.PathLike[str], samples: pl.DataFrame | int, columns: Sequence[str] = ()) -> pl.DataFrame:
+def read_labels(
+    name: str | os.PathLike[str],
+    samples: pl.DataFrame | int,
+    columns: Sequence[str] = (),
+    *,
+    id_column: IdColumn = (),
+    quiet: bool = False,
+) -> pl.DataFrame:
     """A row for each sample, with `population` and, if the table has one, `superpopulation`. Null is unknown.
 
-    The name "fid" stands for the samples' FIDs. `columns` picks one or two by name or number. If only the number
-    of samples is given, the file must have a line for each.
+    The name "fid" stands for the samples' FIDs. `columns` picks one or two by name or number, and `id_column` the
+    sample IDs where the table leaves that open. If only the number of samples is given, the file must have a line
+    for each.
     """
-    if os.fspath(name).lower() == "fid" and not os.path.exists(name) and not isinstance(samples, int):
-        return samples.select(population="FID")
-    table = read_sample_table(name, samples).columns
-    if not table:
-        raise InputError(f"{name} holds only sample IDs. It needs a column of labels beside them.")
     if len(columns) > 2:
         raise InputError("Name one column of labels, or two: the population and the superpopulation.")
-    levels = [table[column_named(name, table, column)] for column in columns] or _nested(name, table)
-    if written_out := levels[0].str.to_uppercase().is_in(UNKNOWN).sum():
-        runtime.note(f"{name}: the label NA is taken to mean unknown, for {written_out:,} samples.")
-    labels = pl.DataFrame(dict(zip(("population", "superpopulation"), map(_known, levels), strict=False)))
+    with runtime.running(quiet=quiet):
+        if os.fspath(name).lower() == "fid" and not os.path.exists(name) and not isinstance(samples, int):
+            return _known(name, samples["FID"]).to_frame("population")
+        table = read_sample_table(name, samples, id_column=id_column).columns
+        if not table:
+            raise InputError(f"{name} holds only sample IDs. It needs a column of labels beside them.")
+        levels = [table[column_named(name, table, column)] for column in columns] or _nested(name, table)
+        labels = pl.DataFrame({level: _known(name, text) for level, text in zip(LEVELS, levels, strict=False)})
     if labels["population"].is_null().all():
         raise InputError(f"{name} gives no sample a label.")
     for level in labels:
@@ -46,33 +57,68 @@ def refuse_case_variants(name: object, labels: pl.Series, ignored: str = "") -> 
 
 
 def read_pop(path: Path, n_samples: int) -> pl.Series:
-    """ADMIXTURE's file, with a line for each sample. Here NA is a label, as it is there."""
+    """ADMIXTURE's file, with a line for each sample. As there, a label is whatever starts with a letter or a digit."""
     lines = [line.strip() for line in read_lines(path)]
     if len(lines) < n_samples or any(lines[n_samples:]):
         raise InputError(f"{path} needs a line for each of the {n_samples:,} samples, and has {len(lines):,}.")
-    return _known(pl.Series(lines[:n_samples], dtype=pl.String), ())
+    return pl.Series([line if line[:1].isalnum() else None for line in lines[:n_samples]], dtype=pl.String)
 
 
-def as_labels(labels: Iterable[object], n_samples: int) -> pl.Series:
-    """Labels from Python as text. None, NaN, "" and "-" are unknown, and become null."""
+def as_labels(labels: Labels, samples: pl.DataFrame | int, name: str = "labels") -> pl.Series:
+    """Labels from Python as text, joined to the samples if they carry IDs. None, NaN, "" and "-" become null."""
+    return as_levels(labels, samples, name)[:, 0]
+
+
+def as_levels(labels: Labels, samples: pl.DataFrame | int, name: str = "labels") -> pl.DataFrame:
+    """`as_labels` for a frame that may hold populations and superpopulations."""
+    if not isinstance(samples, int) and (joined := join_values(name, labels, samples)) is not None:
+        labels = pl.DataFrame(_nested(name, {level.name: _as_text(level) for level in joined}, "Give only one."))
+    elif isinstance(labels, Mapping):
+        raise InputError(f"{name} is a dict, but nothing names the samples to join it to. Give a list in their order.")
+    if isinstance(labels, pl.DataFrame):
+        levels: list[Iterable[object]] = [*labels.get_columns()[:2]]
+    else:
+        # Iterating over a pandas frame gives its headings.
+        levels = [labels[heading] for heading in list(labels)[:2]] if hasattr(labels, "iterrows") else [labels]  # type: ignore[index]
+    frame = pl.DataFrame(dict(zip(LEVELS, map(_as_text, levels), strict=False)))
+    if len(frame) != (count := samples if isinstance(samples, int) else len(samples)):
+        raise InputError(f"There are {len(frame):,} {name} for {count:,} samples. Give None where it is unknown.")
+    return frame
+
+
+def levels_of_rows(labels: Labels, n_rows: int, samples: pl.DataFrame | None) -> pl.DataFrame:
+    """Labels for the rows of a bare Q, which only `samples` can name."""
+    if samples is None and carries_ids(labels):
+        raise InputError(
+            "The labels carry sample IDs, but proportions have none. Give samples=fit.samples to join them, "
+            "or give the labels as a list in the order of the rows."
+        )
+    if samples is not None and len(samples) != n_rows:
+        raise InputError(f"There are {len(samples):,} samples for {n_rows:,} rows of proportions.")
+    return as_levels(labels, n_rows if samples is None else samples)
+
+
+def _as_text(labels: Iterable[object]) -> pl.Series:
     if not (isinstance(labels, pl.Series) and labels.dtype == pl.String):
-        text = [None if label is None or label != label else str(label) for label in labels]
+        # pandas' NA has no truth value, and so is known by how it prints.
+        text = [None if label is None or str(label) == "<NA>" or label != label else str(label) for label in labels]
         labels = pl.Series(text, dtype=pl.String)
-    if len(labels) != n_samples:
-        raise InputError(f"There are {len(labels):,} labels for {n_samples:,} samples. Give None where it is unknown.")
     return labels.replace(["", "-"], None)
 
 
-def _known(labels: pl.Series, unknown: Sequence[str] = UNKNOWN) -> pl.Series:
-    """As in ADMIXTURE, a label starts with a letter or a digit."""
-    is_label = labels.str.contains(r"^[\p{L}\p{N}]") & ~labels.str.to_uppercase().is_in(unknown)
-    return pl.select(pl.when(is_label).then(labels)).to_series().str.normalize("NFC")
+def _known(name: object, text: pl.Series) -> pl.Series:
+    labels = without_missing(text)
+    # NA could be meant as North America.
+    if len(words := text.filter(labels.is_null() & text.str.contains("[A-Za-z]"))):
+        runtime.note(f"{name}: the label {words[0]} is taken to mean unknown, for {len(words):,} samples.")
+    return labels.str.normalize("NFC")
 
 
-def _nested(name: object, table: dict[str, pl.Series]) -> list[pl.Series]:
+def _nested(name: object, table: dict[str, pl.Series], mend: str = "Use --label-column.") -> list[pl.Series]:
     """The only column, or two of which the second groups the first."""
-    levels = sorted(table.values(), key=lambda column: -_known(column).n_unique())
-    pairs = pl.DataFrame({"fine": _known(levels[0]), "coarse": _known(levels[-1])}).drop_nulls()
+    named = (column.alias(heading) for heading, column in table.items())
+    levels = sorted(named, key=lambda column: -without_missing(column).n_unique())
+    pairs = pl.DataFrame({"fine": without_missing(levels[0]), "coarse": without_missing(levels[-1])}).drop_nulls()
     if len(levels) > 2 or pairs.n_unique() > pairs["fine"].n_unique():
-        raise InputError(f"{name} has several columns that could be labels: {', '.join(table)}. Use --label-column.")
+        raise InputError(f"{name} has several columns that could be labels: {', '.join(table)}. {mend}")
     return levels

@@ -13,13 +13,15 @@ import polars as pl
 from openadmix.arrays import Doubles
 from openadmix.errors import InputError, reading
 from openadmix.io.formats.columns import read_columns
+from openadmix.io.ids import match_all_samples
 from openadmix.io.results import read_result
-from openadmix.io.tables import PROBED_ROWS, Row, read_lines, split_rows
+from openadmix.io.text import Row, read_lines, separators, split_rows
 
 # Two decimals for each of many populations can be this far off.
 SUM_TOLERANCE = 0.05
 # IDs and remarks, on either side.
 OTHER_COLUMNS = 3
+PROBED_ROWS = 1000
 
 
 class Proportions(NamedTuple):
@@ -32,10 +34,7 @@ def read_q(name: str | os.PathLike[str]) -> Proportions:
     """Reads a row for each sample, with or without a header and IDs, or a row for each population."""
     path = Path(name)
     lines = read_lines(path)
-    last_line = next((line for line in reversed(lines) if line.strip(" \t,;")), "")
-    separator = next(
-        (s for s in "\t;" if s in last_line.strip()), "," if re.search(r",(?!\d+( |$))|^\S+$", last_line) else " "
-    )
+    separator = separators(lines)[0]
     rows = split_rows(lines[:PROBED_ROWS], separator)
     if not rows:
         raise InputError(f"{path} is empty.")
@@ -117,10 +116,11 @@ def read_together(names: Sequence[str], fam: str | None = None) -> tuple[list[Do
     samples = next((table for table in ids if table is not None), None)
     matrices = []
     for name, file, table in zip(names, files, ids, strict=True):
-        if table is None or samples is None or table["IID"].equals(samples["IID"]):
+        if table is None or samples is None or table.equals(samples):
             matrices.append(file.q)
-        elif table["IID"].is_unique().all() and table["IID"].sort().equals(samples["IID"].sort()):
-            matrices.append(file.q[samples.join(table.with_row_index(), on="IID", maintain_order="left")["index"]])
+        elif table["IID"].sort().equals(samples["IID"].sort()):
+            is_in_order = table["IID"].equals(samples["IID"]) and table["IID"].is_unique().all()
+            matrices.append(file.q if is_in_order else file.q[match_all_samples(name, table, samples)])
         else:
             raise InputError(f"{name} is not for the same samples as the other files.")
     return matrices, samples

@@ -1,51 +1,26 @@
-"""Users' tables about samples. The samples' own IDs show how a table is laid out."""
+"""Users' tables about samples: labels, lists, phenotypes and covariates."""
 
-import csv
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from openadmix.errors import InputError, reading
+from openadmix import runtime
+from openadmix.errors import InputError
+from openadmix.io.headers import Table, split_header
+from openadmix.io.id_columns import Column, Key, columns_of, find_key
+from openadmix.io.ids import match_samples, spellings
+from openadmix.io.text import BLANKS, NUMBER, Row, is_missing, read_lines, refuse_open_quotes, separators, split_rows
 
-SEPARATORS = ("\t", ";", ",", " ")
-ID_HEADER = re.compile(r"#?\s*(i?id|ind(iv(idual)?)?s?|samples?|names?|subjects?)[ _.]?(id|name)?", re.IGNORECASE)
-PROBED_ROWS = 20_000
+IdColumn = str | Sequence[str]
+"""The column of IIDs, or those of FIDs and IIDs, each by its heading or its number from 1."""
 
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-
-def read_lines(path: Path) -> list[str]:
-    try:
-        with reading():
-            text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as CSV or tab-separated text, in UTF-8.") from None
-    return text.removesuffix("\n").split("\n")
-
-
-def split_rows(lines: Iterable[str], separator: str) -> list[Row]:
-    """The lines that hold anything, without empty cells at their ends. A space stands for any run of blanks."""
-    rows = []
-    for number, line in enumerate(lines, 1):
-        if '"' in line and len(line) < csv.field_size_limit():
-            line = line.replace("\t", " ").strip() if separator == " " else line
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        else:
-            cells = line.split(None if separator == " " else separator)
-        cells = [cell.strip() for cell in cells]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            rows.append(Row(number, cells))
-    return rows
+# What heads a lone column of values: by hand, or from R, pandas and polars.
+VALUE_HEADING = re.compile(r"#?((super|sub)?[ _]?pop(ulation)?|label|group|cluster|ancestry|region)s?|x|v1|column_0")
 
 
 class SampleTable(NamedTuple):
@@ -56,54 +31,38 @@ class SampleTable(NamedTuple):
 
 
 def read_sample_table(
-    name: str | os.PathLike[str], samples: pl.DataFrame | int, *, ids_only: bool = False, fid_is_a_value: bool = True
+    name: str | os.PathLike[str],
+    samples: pl.DataFrame | int,
+    *,
+    id_column: IdColumn = (),
+    ids_only: bool = False,
+    fid_is_a_value: bool = True,
 ) -> SampleTable:
-    """Joins a table to the samples, on IID or, where IIDs repeat, on FID and IID.
+    """Joins a table to the samples, and says how many rows matched.
 
-    A file of one column has a value for each sample in order, unless it is known to hold `ids_only`.
+    A file without IDs has a line for each sample in order, unless it is known to hold `ids_only`.
     A lone column of FIDs is taken as the values if `fid_is_a_value`, since it often holds populations.
     """
-    path = Path(name)
-    ids, count = (set(), samples) if isinstance(samples, int) else (set(samples["IID"]), len(samples))
-    lines = read_lines(path)
+    path, wanted = Path(name), id_column.split(",") if isinstance(id_column, str) else list(map(str, id_column))
+    lines, count = read_lines(path), samples if isinstance(samples, int) else len(samples)
+    if ids_only and not any(line.strip(" \t,;") for line in lines):
+        return SampleTable({}, pl.Series([False] * count))
+    ids = set() if isinstance(samples, int) else set(samples["IID"])
     if not ids_only and (values := _in_order(path, lines, ids, count)) is not None:
-        return SampleTable({"1": pl.Series(values, dtype=pl.String)}, pl.Series([True] * count))
+        runtime.note(f"{path} has no IDs, so its {count:,} lines are taken in the order of the samples.")
+        columns = {str(number): pl.Series(column, dtype=pl.String) for number, column in enumerate(values, 1)}
+        return SampleTable(columns, pl.Series([True] * count))
     if isinstance(samples, int):
         raise InputError(f"{path} is a table of sample IDs, but nothing names the samples to join it to. Use --fam.")
-    separator = max(SEPARATORS, key=lambda s: max(_matches(split_rows(lines[:PROBED_ROWS], s), ids), default=0))
-    if not any(_matches(split_rows(lines[:PROBED_ROWS], separator), ids)):
-        separator = max(SEPARATORS, key=lambda s: max(_matches(split_rows(lines, s), ids), default=0))
-    if broken := next((n for n, line in enumerate(lines, 1) if line.count('"') % 2 and f'{separator}"' in line), None):
-        raise InputError(f"{path}: line {broken} opens a quote and does not close it. A value cannot span lines.")
-    rows = split_rows(lines, separator)
-    iid, header = _find_ids(path, rows, ids)
-    body = [row for row in rows if row is not header and len(row.cells) > iid and row.cells[iid] in ids]
-    width = _check_widths(path, body, header, separator)
-    names = _column_names(header, width)
-    # polars would take some names, such as *, for patterns, so columns go by number until the end.
-    cells = [row.cells + [""] * (width - len(row.cells)) for row in body]
-    table = pl.DataFrame(cells, [str(column) for column in range(width)], orient="row")
-    # PLINK's convention where there is no header: the column before the IIDs holds the FIDs.
-    fid = next((c for c in range(width) if names[c].upper() == "FID"), None) if header else 0 if iid == 1 else None
-    wanted = (
-        []
-        if ids_only
-        else [c for c in range(width) if c not in (iid, fid)]
-        or [c for c in range(width) if c == fid and fid_is_a_value]
-    )
-    key = {"IID": str(iid)}
-    if samples["IID"].filter(samples["IID"].is_in(table[str(iid)].implode())).is_duplicated().any():
-        if fid is None:
-            raise InputError(f"Some samples share an IID, so {path} needs a column of FIDs before its IIDs.")
-        key["FID"] = str(fid)
-    keyed = table.select(*(pl.col(str(column)).replace("", None) for column in wanted), **key).unique()
-    if len(twice := keyed.filter(keyed.select(*key).is_duplicated())):
-        numbers = [row.line for row in body if row.cells[iid] == twice["IID"][0]]
-        raise InputError(
-            f"{path}: lines {numbers[0]} and {numbers[-1]} differ about sample {twice['IID'][0]}. Keep one."
-        )
-    joined = samples.select(*key).join(keyed.with_columns(listed=True), on=list(key), how="left", maintain_order="left")
-    return SampleTable({names[c]: joined[str(c)] for c in wanted}, joined["listed"].fill_null(False))
+    table, separator, found = _split(path, lines, samples, ids)
+    if ids_only and table.headings and not table.body:
+        return SampleTable({}, pl.Series([False] * count))
+    if table.has_row_names and found[0].names_by_text and found[1].is_headed_as_id and not found[1].named:
+        _refuse_width(path, table.body[0], len(found) - 1)
+    key = find_key(path, found, samples, wanted)
+    width = _check_widths(path, table, found[key.iid], ids_only, separator)
+    kept = [] if ids_only else _value_columns(path, found[:width], key, fid_is_a_value)
+    return _joined(path, table, key, kept, samples, _column_names(table.headings or [""] * width))
 
 
 def column_named(name: object, columns: Collection[str], wanted: str) -> str:
@@ -113,80 +72,122 @@ def column_named(name: object, columns: Collection[str], wanted: str) -> str:
     return wanted if wanted in columns else found
 
 
-def _in_order(path: Path, lines: list[str], ids: set[str], n_samples: int) -> list[str | None] | None:
-    """The values of a file with one on each line, or None if it is a table. A blank line may stand for no value."""
+def _split(path: Path, lines: list[str], samples: pl.DataFrame, ids: set[str]) -> tuple[Table, str, list[Column]]:
+    """By the likeliest separator, unless that leaves no column that could be the samples' IDs."""
+    readings = []
+    for other_spellings in (False, True):
+        names = ids | spellings(samples) if other_spellings else ids
+        # A tab leaves whole the lines of a list whose IDs hold spaces.
+        for separator in dict.fromkeys([*separators(lines), "\t"]):
+            table = split_header(split_rows(lines, separator), names, separator)
+            readings.append((table, separator, columns := columns_of(table, names)))
+            if any(c.named and (c.could_be_ids or c.names_by_text or c.is_headed_as_id) for c in columns):
+                refuse_open_quotes(path, lines, separator)
+                return readings.pop()
+            del readings[1:]
+    return readings[0]
+
+
+def _in_order(path: Path, lines: list[str], ids: Set[str], n_samples: int) -> list[list[str | None]] | None:
+    """The columns of a file without IDs, or None if it is a table to join. A blank line may stand for no value."""
     values = [line.strip(" \t,;").strip('"') for line in lines]
     filled = [value for value in values if value]
-    if any(re.search("[\t,;]", value) for value in filled):
-        return None
+    if not any(re.search("[ \t,;]", value) for value in filled):
+        if len(filled) > 1 and len(set(filled) & ids) > max(0.5 * n_samples, 0.9 * len(filled)):
+            raise InputError(f"{path} holds only sample IDs. It needs a column of values beside them.")
+        return [_one_value_a_line(path, values, n_samples)]
+    if all(NUMBER.fullmatch(word) or is_missing(word) for value in filled for word in value.split()):
+        # GEMMA's phenotypes and covariates. Numbers that could be IDs, even of other samples, are never taken so.
+        rows = split_rows(lines, BLANKS)
+        columns = columns_of(Table([], rows), ids)
+        is_block = len(rows) == n_samples and {row.fields for row in rows} == {len(columns)} != {1}
+        if not is_block or any(column.could_be_ids or 2 * len(column.named) > n_samples for column in columns[:2]):
+            return None
+        return [list(column) for column in zip(*(row.cells for row in rows), strict=True)]
     # A label may hold a space, but then it repeats, and is no sample's ID.
-    spaced = [value for value in filled if " " in value]
-    if spaced and (len(set(spaced)) == len(filled) or not ids.isdisjoint(" ".join(spaced).replace('"', "").split())):
+    spaced = {value for value in filled if " " in value}
+    if any(re.search("[\t,;]", value) for value in filled) or len(spaced) >= len(filled) - 1:
         return None
-    if len(filled) > 1 and len(set(filled) & ids) > max(0.5 * n_samples, 0.9 * len(filled)):
-        raise InputError(f"{path} holds only sample IDs. It needs a column of values beside them.")
-    if len(values) >= n_samples and not any(values[n_samples:]):
-        return [value or None for value in values[:n_samples]]
-    if len(filled) == n_samples:
-        return list(filled)
+    return [_one_value_a_line(path, values, n_samples)] if ids.isdisjoint(_words(spaced)) else None
+
+
+def _words(values: Set[str]) -> list[str]:
+    return " ".join(values).replace('"', "").split()
+
+
+def _one_value_a_line(path: Path, values: list[str], n_samples: int) -> list[str | None]:
+    filled = [value for value in values if value]
+    fits_with_blanks = len(values) >= n_samples and not any(values[n_samples:])
+    rule = (
+        f"{path} has no sample IDs, so it needs exactly one line for each of the {n_samples:,} samples, and no header."
+    )
+    if not fits_with_blanks and len(filled) != n_samples:
+        raise InputError(f"{rule} It has {len(values):,}.")
+    # A header and a blank line cancel out in the count, and would give samples the values of their neighbours.
+    first = filled[0] if filled else ""
+    is_lone_word = filled.count(first) == 1 and not (NUMBER.fullmatch(first) or is_missing(first))
+    if is_lone_word and (len(values) > n_samples or VALUE_HEADING.fullmatch(first.lower())):
+        raise InputError(f"{rule} Its first line, {first!r}, may be one. Remove it, or else the spare blank lines.")
+    return [value or None for value in values[:n_samples]] if fits_with_blanks else list(filled)
+
+
+def _check_widths(path: Path, table: Table, iids: Column, ids_only: bool, separator: str) -> int:
+    """A line with a field too few or too many has its values under the wrong headings."""
+    rows = [row for row in table.body if not iids.ids.isdisjoint(row.cells[: iids.number + 1])]
+    valued = [row for row in rows if len(row.cells) > iids.number + 1] or rows
+    usual = Counter(row.fields for row in valued).most_common(1)[0][0] if valued else iids.number + 1
+    width = len(table.headings) or min(usual, max((len(row.cells) for row in valued), default=usual))
+    for row in rows:
+        has_values = len(row.cells) > iids.number + 1 and not (ids_only and (iids.number == 0 or separator != BLANKS))
+        if (len(row.cells) > width or row.fields < width) and (has_values or len(row.cells) <= iids.number):
+            _refuse_width(path, row, width)
+    return max(width, iids.number + 1)
+
+
+def _refuse_width(path: Path, row: Row, width: int) -> None:
     raise InputError(
-        f"{path} has no sample IDs, so it needs exactly one line for each of the {n_samples:,} samples, and no header. "
-        f"It has {len(values):,}."
+        f"{path}: line {row.line} has {row.fields} fields, not {width}. Write NA for a missing value, and put quotes "
+        "round a value that holds the separator, or separate the columns with tabs."
     )
 
 
-def _matches(rows: list[Row], ids: set[str]) -> list[int]:
-    """How many different samples each column names."""
-    found = Counter(column for column, _ in {pair for row in rows for pair in enumerate(row.cells) if pair[1] in ids})
-    return [found[column] for column in range(max(found, default=-1) + 1)]
+def _value_columns(path: Path, columns: list[Column], key: Key, fid_is_a_value: bool) -> list[int]:
+    """Those that say something about the samples, and do not just name or number them."""
+    iids, others = columns[key.iid], [column for column in columns if column.number not in (key.iid, key.fid)]
+    is_bare = iids.heading is None
+    families = [c for c in columns if c.number == key.fid or str(c.heading).upper() == "FID"]
+    if is_bare and key.iid == 1 and key.fid is None:
+        families = columns[:1]
+    elif is_bare and key.fid == 1:
+        others = others[1:]
+    others = [c for c in others if c not in families and not c.is_index and (c.heading or any(c.cells))]
+    others = [c for c in others if c.cells[:1] != iids.cells[:1] or c.cells != iids.cells]
+    if (values := [c for c in others if not (c.is_headed_as_id and c.could_be_ids)]) and len(values) < len(others):
+        runtime.note(f"{path}: left out {', '.join(str(c) for c in others if c not in values)}, as more IDs.")
+    return [column.number for column in values or others or families[: int(fid_is_a_value)]]
 
 
-def _find_ids(path: Path, rows: list[Row], ids: set[str]) -> tuple[int, Row | None]:
-    """The column of IIDs, and the header if there is one. Rows above it are titles."""
-    matches = _matches(rows, ids)
-    if not matches:
-        lowered = {sample.lower() for sample in ids}
-        hint = (
-            " They differ in letter case."
-            if lowered & {*re.split(r'[\s,;"]+', " ".join(cell for row in rows for cell in row.cells).lower())}
-            else ""
-        )
-        raise InputError(f"{path} names none of the samples, whose IDs are like {min(ids)!r}.{hint}")
-    above = rows[: next(index for index, row in enumerate(rows) if not ids.isdisjoint(row.cells))]
-    for row in reversed(above):
-        named = [column for column, cell in enumerate(row.cells) if cell.lstrip("#").upper() == "IID"]
-        if named and named[0] < len(matches) and matches[named[0]]:
-            return named[0], row
-    best = [column for column, count in enumerate(matches) if count == max(matches)]
-    if len(best) > 1 and any(
-        len({*(row.cells[c] for c in best if c < len(row.cells))}) > 1 for row in rows[len(above) :]
-    ):
-        raise InputError(f"{path}: columns {best[0] + 1} and {best[1] + 1} could both be the IDs. Head one with IID.")
-    iid, width = best[-1], len(rows[len(above)].cells)
-    wide = [row for row in above if len(row.cells) >= width]
-    if header := next((row for row in wide if len(row.cells) > iid and ID_HEADER.fullmatch(row.cells[iid])), None):
-        return iid, header
-    # Otherwise the top row is a header, and not a sample that we lack, if it has nothing in common with the rest.
-    below = {cell for row in rows[len(above) :] for cell in row.cells}
-    is_header = wide and not any(cell in below or re.fullmatch(r"[-+.\deE]+", cell) for cell in wide[0].cells)
-    return iid, wide[0] if is_header else None
+def _joined(
+    path: Path, table: Table, key: Key, kept: list[int], samples: pl.DataFrame, names: list[str]
+) -> SampleTable:
+    body = [row for row in table.body if len(row.cells) > key.iid and row.cells[key.iid]]
+
+    def column(number: int) -> pl.Series:
+        return pl.Series([row.cells[number] if number < len(row.cells) else "" for row in body], dtype=pl.String)
+
+    # polars would take some names, such as *, for patterns, so columns go by number until the end.
+    cells = {str(number): column(number).replace("", None) for number in kept} | {"IID": column(key.iid)}
+    frame = pl.DataFrame(cells if key.fid is None else cells | {"FID": column(key.fid)})
+    frame = frame.with_columns(line=pl.Series([row.line for row in body], dtype=pl.Int64))
+    frame = frame.unique(frame.columns[:-1], keep="first", maintain_order=True)
+    rows = match_samples(path, frame, samples, lines=frame["line"].to_list(), on_fid=key.on_fid)
+    return SampleTable({names[number]: frame[str(number)].gather(rows) for number in kept}, rows.is_not_null())
 
 
-def _check_widths(path: Path, body: list[Row], header: Row | None, separator: str) -> int:
-    widths = Counter(len(row.cells) for row in body)
-    if not body:
-        raise InputError(f"{path} names none of the samples below its header.")
-    width = len(header.cells) if header else widths.most_common(1)[0][0] if separator == " " else max(widths)
-    if odd := next((row for row in body if len(row.cells) > width), None):
-        raise InputError(
-            f"{path}: line {odd.line} has {len(odd.cells)} fields, not {width}. "
-            "Put quotes round a value that holds the separator, or separate the columns with tabs."
-        )
-    return width
-
-
-def _column_names(header: Row | None, width: int) -> list[str]:
-    given = [cell.lstrip("#") for cell in header.cells] if header else [""] * width
+def _column_names(headings: list[str]) -> list[str]:
+    """A column whose heading is blank, repeated or like another's number goes by its own number."""
+    counts = Counter(headings)
     return [
-        name if name and not name.isdigit() and given.count(name) == 1 else str(n) for n, name in enumerate(given, 1)
+        name if name and counts[name] == 1 and not (name.isdecimal() and int(name) <= len(headings)) else str(number)
+        for number, name in enumerate(headings, 1)
     ]

@@ -9,10 +9,11 @@ import polars as pl
 from openadmix.arrays import Doubles
 from openadmix.errors import InputError
 from openadmix.io.labels import refuse_case_variants
-from openadmix.io.tables import column_named, read_sample_table
+from openadmix.io.tables import IdColumn, column_named, read_sample_table
+from openadmix.io.text import without_missing
 
-MISSING = r"(?i)^(|\.|-|\?|na|n/a|#n/a|nan|null|none|-9([.,]0*)?)$"
 WORDS = ({"control": 0, "case": 1}, {"no": 0, "yes": 1}, {"false": 0, "true": 1}, {"unaffected": 0, "affected": 1})
+NONE = ["None", "none", "NONE"]
 MAX_LEVELS = 500
 PEDIGREE_COLUMNS = 3
 
@@ -22,14 +23,11 @@ class Traits:
 
     def __init__(self, name: str, columns: dict[str, pl.Series]) -> None:
         self.name = name
-        self.columns = {
-            heading: pl.select(pl.when(~column.str.contains(MISSING)).then(column)).to_series()
-            for heading, column in columns.items()
-        }
+        self.columns = {heading: without_missing(column) for heading, column in columns.items()}
 
     @classmethod
-    def read(cls, name: str | os.PathLike[str], samples: pl.DataFrame) -> Traits:
-        columns = read_sample_table(name, samples, fid_is_a_value=False).columns
+    def read(cls, name: str | os.PathLike[str], samples: pl.DataFrame, id_column: IdColumn = ()) -> Traits:
+        columns = read_sample_table(name, samples, id_column=id_column, fid_is_a_value=False).columns
         if os.fspath(name).lower().endswith(".fam"):
             columns = dict(list(columns.items())[PEDIGREE_COLUMNS:])
         if not columns:
@@ -49,7 +47,8 @@ class Traits:
 
     def numbers(self, heading: str) -> Doubles:
         """NaN is missing. Two-valued words such as case and control are 1 and 0."""
-        text = self.columns[heading].str.normalize("NFKC")
+        # Among numbers this is Python's None, but among words it is a level.
+        text = self.columns[heading].str.normalize("NFKC").replace(NONE, None)
         found = set(text.drop_nulls().str.to_lowercase().unique())
         if words := next((pair for pair in WORDS if found and found <= set(pair)), None):
             text = text.str.to_lowercase().replace({word: str(value) for word, value in words.items()})
@@ -67,7 +66,9 @@ class Traits:
             text.drop_nulls().alias("level").value_counts().sort("count", "level", descending=[True, False])["level"]
         )
         # A column of numbers with a few stray words is a mistake, and not a list of categories.
-        if not is_categorical and 2 * self._parsed(heading, levels).null_count() <= len(levels):
+        others = levels.filter(~levels.is_in(NONE))
+        is_two_valued = len(others) < len(levels) and len(others) == 1
+        if not (is_categorical or is_two_valued) and 2 * self._parsed(heading, others).null_count() <= len(others):
             return {heading: self.numbers(heading)}
         refuse_case_variants(self.name, levels, ignored=".")
         if len(levels) > min(MAX_LEVELS, max(2, text.count() // 2)):

@@ -1,6 +1,6 @@
 """Ancestry proportions as stacked bars."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from scipy.optimize import isotonic_regression
 from openadmix.ancestry.matching import aligning_orders, as_proportions
 from openadmix.arrays import Doubles, Floats, Indices, floats, spread
 from openadmix.errors import InputError
-from openadmix.io.labels import as_labels
+from openadmix.io.labels import Labels, levels_of_rows
 from openadmix.plot.ordering import Arrangement, Group, arrange
 from openadmix.plot.style import FONT, WIDTH, colours, shortened, styled, text_width
 
@@ -27,8 +27,9 @@ ROW_GAP, MARGIN, RIGHT, LEADER, LINE = 0.05, 0.08, 0.36, 0.12, 1.2 * FONT / 72
 
 def bar_plot(
     panels: Mapping[str, ArrayLike],
-    labels: pl.DataFrame | Iterable[object] | None = None,
+    labels: Labels | None = None,
     *,
+    samples: pl.DataFrame | None = None,
     few_calls: ArrayLike | None = None,
     legend: Sequence[str] = (),
     sample_ids: Sequence[str] = (),
@@ -37,6 +38,7 @@ def bar_plot(
 
     Args:
         labels: Each sample's population, or a frame of populations and superpopulations as `read_labels` gives.
+        samples: The FID and IID of each row, such as `fit.samples`, for labels that carry IDs.
         few_calls: Which samples to mark as having too few calls.
         legend: The names of the colours.
         sample_ids: Written under the bars in place of the populations, if there is room.
@@ -47,7 +49,9 @@ def bar_plot(
     matrices = [q[:, order] for q, order in zip(matrices, aligning_orders(matrices), strict=True)]
     n_samples = len(matrices[0])
     features = np.hstack(list({q.shape[1]: q for q in reversed(matrices)}.values()))
-    arrangement = arrange(features, _levels(labels, n_samples))
+    if samples is None and len(sample_ids):
+        samples = pl.DataFrame({"IID": sample_ids})
+    arrangement = arrange(features, None if labels is None else levels_of_rows(labels, n_samples, samples))
     named = [group for group in arrangement.populations if group.name]
     if 0 < len(sample_ids) <= MAX_WIDTH / LINE:
         named = [Group(sample_ids[sample], place, place + 1) for place, sample in enumerate(arrangement.order)]
@@ -67,13 +71,6 @@ def bar_plot(
         if handles := [*keys, *([mark] if len(marked) else [])]:
             figure.legend(handles=handles, loc="lower center", ncols=min(len(handles), 6), borderaxespad=0.2)
     return figure
-
-
-def _levels(labels: pl.DataFrame | Iterable[object] | None, n_samples: int) -> pl.DataFrame | None:
-    if labels is None:
-        return None
-    levels = labels.get_columns()[:2] if isinstance(labels, pl.DataFrame) else [labels]
-    return pl.DataFrame({str(number): as_labels(level, n_samples) for number, level in enumerate(levels)})
 
 
 def _largest(groups: list[Group]) -> list[Group]:

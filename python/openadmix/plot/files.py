@@ -24,7 +24,12 @@ def default_prefix(name: str) -> str:
 
 
 def plot_files(
-    names: Sequence[str], labels: str | None, label_columns: Sequence[str], fam: str | None, sample_ids: bool
+    names: Sequence[str],
+    labels: str | None,
+    label_columns: Sequence[str],
+    id_column: Sequence[str],
+    fam: str | None,
+    sample_ids: bool,
 ) -> Figure:
     """Rows are in order of K. Labels default to those that `fit` was given."""
     names = list(dict.fromkeys(names))
@@ -34,7 +39,9 @@ def plot_files(
     facts = _facts_beside(names[0], samples)
     levels = facts.select(pl.col("^.*population$"))
     if labels:
-        levels = read_labels(labels, len(matrices[0]) if samples is None else samples, label_columns)
+        levels = read_labels(
+            labels, len(matrices[0]) if samples is None else samples, label_columns, id_column=id_column
+        )
     ks = Counter(q.shape[1] for q in matrices)
     stems = [default_prefix(name) for name in names]
     distinct = len({*zip(stems, (q.shape[1] for q in matrices), strict=True)}) == len(names)

@@ -18,6 +18,7 @@ from openadmix.errors import InputError
 from openadmix.io.labels import read_labels
 from openadmix.io.qfiles import read_q
 from openadmix.io.results import ResultSet, read_result
+from openadmix.io.tables import IdColumn
 from openadmix.plot import charts
 from openadmix.plot.bars import bar_plot
 from openadmix.plot.methods import methods_paragraph
@@ -33,6 +34,7 @@ def write_report(
     *,
     labels: str | os.PathLike[str] | None = None,
     label_columns: Sequence[str] = (),
+    id_column: IdColumn = (),
     sample_ids: bool = False,
     threads: int | None = None,
     quiet: bool = False,
@@ -48,7 +50,9 @@ def write_report(
         if stored.left_out:
             runtime.note(_left_out(stored))
         samples = read_result(Path(f"{prefix}.samples.tsv"), ("FID", "IID", "few_calls"))
-        levels = read_labels(labels, samples, label_columns) if labels else samples.select(pl.col("^.*population$"))
+        levels = samples.select(pl.col("^.*population$"))
+        if labels:
+            levels = read_labels(labels, samples, label_columns, id_column=id_column)
         report = _Report(prefix, stored, samples, levels, sample_ids)
         with ResultSet(prefix, [".html"]) as results, results.open(".html") as file:
             file.write(page(f"Ancestry: {Path(prefix).name}", report.parts()).encode())

@@ -1,4 +1,4 @@
-"""Reading kinships as GCTA, KING and PLINK write them, or as a plain matrix."""
+"""Reading kinships as GCTA, KING, PLINK and others write them, or as a plain matrix."""
 
 import gzip
 import os
@@ -11,13 +11,14 @@ import polars as pl
 from openadmix import machine
 from openadmix.arrays import Indices
 from openadmix.association.kinship.matrix import Kinship
+from openadmix.association.kinship.pair_tables import read_pairs
 from openadmix.association.kinship.pedigree import relatives_matrix
-from openadmix.association.kinship.text import read_pairs, read_square
+from openadmix.association.kinship.text import read_ids, read_square
 from openadmix.association.kinship.writing import DENSE_SUFFIXES
 from openadmix.errors import InputError, reading
 from openadmix.io.formats.columns import read_columns
-from openadmix.io.ids import places_in, read_ids
-from openadmix.io.tables import read_lines
+from openadmix.io.ids import match_all_samples
+from openadmix.io.text import read_lines
 
 GCTA_SUFFIXES = (".grm.bin", ".grm.sp", ".grm.gz")
 
@@ -25,8 +26,8 @@ GCTA_SUFFIXES = (".grm.bin", ".grm.sp", ".grm.gz")
 def read_kinship(name: str | os.PathLike[str], samples: pl.DataFrame, *, rows: Indices | None = None) -> Kinship:
     """For these `rows` of the samples, or all. The file may hold others too, in any order.
 
-    It is GCTA's .grm.bin, .grm.sp or .grm.gz, or their prefix; a table of pairs with a column KINSHIP, as KING
-    writes; or a square matrix of text. One with no IDs, in it or in NAME.id, must have all the samples in order.
+    It is GCTA's .grm.bin, .grm.sp or .grm.gz, or their prefix; a table of pairs, as KING, PLINK, vcftools and
+    GEMMA write; or a square matrix of text. One with no IDs, in it or in NAME.id, must have all the samples in order.
     """
     path = Path(name)
     base = next(
@@ -38,7 +39,7 @@ def read_kinship(name: str | os.PathLike[str], samples: pl.DataFrame, *, rows: I
     with reading():
         if path.name.endswith(GCTA_SUFFIXES):
             ids = read_ids(Path(f"{base}.grm.id"))
-            kinship = _gcta(path, len(ids), places_in(ids, wanted, path))
+            kinship = _gcta(path, len(ids), match_all_samples(path, ids, wanted))
         elif pairs := read_pairs(path, lines := read_lines(path), wanted):
             kinship = pairs
         else:
@@ -47,7 +48,7 @@ def read_kinship(name: str | os.PathLike[str], samples: pl.DataFrame, *, rows: I
                 raise InputError(
                     f"{path} has no IDs, so it needs {len(samples):,} rows, one a sample, not {len(matrix):,}."
                 )
-            places = places_in(named, wanted, path) if named is not None else rows
+            places = match_all_samples(path, named, wanted) if named is not None else rows
             kinship = Kinship(matrix) if places is None else Kinship(matrix).take(places)
     return Kinship.of(kinship, len(wanted), str(path))
 

@@ -1,4 +1,4 @@
-"""Kinships as text: a table of pairs, or a square matrix."""
+"""Kinships as a square matrix of text."""
 
 import re
 from pathlib import Path
@@ -7,55 +7,25 @@ import numpy as np
 import polars as pl
 
 from openadmix.arrays import Doubles
-from openadmix.association.kinship.matrix import Kinship
-from openadmix.association.kinship.pedigree import relatives_matrix
-from openadmix.compute.relatives import DEGREES
 from openadmix.errors import InputError
-from openadmix.io.ids import read_ids, rows_in
-from openadmix.io.tables import split_rows
+from openadmix.io.formats.columns import first_width, read_columns
+from openadmix.io.text import separators, split_rows
 
-HEADER_LINES = 10
 PROBED_LINES = 20
 FRACTION = re.compile(r"[-+−]?(\d*[.,]\d+([eE][-+]?\d+)?|\d[eE]-\d+)")
 
 
-def _separator(line: str) -> str:
-    return next((separator for separator in "\t;," if separator in line.strip()), " ")
-
-
-def read_pairs(path: Path, lines: list[str], samples: pl.DataFrame) -> Kinship | None:
-    """None if the lines are no table of pairs. KING's values are half of GCTA's, and noise beyond the third degree."""
-    if "KINSHIP" not in "".join(lines[:HEADER_LINES]).upper():
-        return None
-    rows = split_rows(lines, _separator(next(line for line in reversed(lines) if line.strip(" \t,;"))))
-    heads = ([cell.lstrip("#").upper().replace("IID", "ID") for cell in row.cells] for row in rows[:HEADER_LINES])
-    top, names = next(((n, head) for n, head in enumerate(heads) if {"ID1", "ID2", "KINSHIP"} <= set(head)), (0, []))
-    if not names:
-        return None
-    body = rows[top + 1 :]
-    if odd := next((row for row in body if len(row.cells) != len(names)), None):
-        raise InputError(f"{path}: line {odd.line} has {len(odd.cells)} fields, not {len(names)}.")
-    columns = {name: pl.Series([row.cells[n] for row in body], dtype=pl.String) for n, name in enumerate(names)}
-    values = columns["KINSHIP"].str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    if values.has_nulls():
-        raise InputError(f"{path}: line {body[values.is_null().arg_true()[0]].line} has no number under KINSHIP.")
-    sides = (
-        pl.DataFrame({"IID": columns[f"ID{n}"], "FID": columns.get(f"FID{n}", columns.get("FID", columns[f"ID{n}"]))})
-        for n in (1, 2)
-    )
-    table = pl.DataFrame([rows_in(samples, side).alias(name) for side, name in zip(sides, "ab", strict=True)])
-    if body and table["a"].is_null().all() and table["b"].is_null().all():
-        raise InputError(f"The IDs of {path}, such as {columns['ID1'][0]}, do not match any of the samples.")
-    pairs = table.select(low=pl.min_horizontal("a", "b"), high=pl.max_horizontal("a", "b"), value=values.fill_nan(0))
-    pairs = pairs.filter(pl.col("low") != pl.col("high"), pl.col("value") > DEGREES[-1]).unique(["low", "high"])
-    rows_of_pairs = pairs.select("low", "high").to_numpy().astype(np.int64)
-    return Kinship(sparse=relatives_matrix(len(samples), rows_of_pairs, 2 * pairs["value"].to_numpy()))
+def read_ids(path: Path) -> pl.DataFrame:
+    """The samples of a matrix, as GCTA and PLINK list them beside it."""
+    text = path.read_bytes()
+    ids = read_columns(path, ("FID", "IID") if first_width(text) > 1 else ("IID",), text)
+    return ids[1:] if ids[0, 0] in ("#FID", "#IID") else ids
 
 
 def read_square(path: Path, lines: list[str]) -> tuple[Doubles, pl.DataFrame | None]:
     """With the IDs, if it has them. Above the square may be titles and a header, and before it FIDs and IIDs."""
     filled = [(number, line) for number, line in enumerate(lines, 1) if line.strip(" \t,;")]
-    separator = _separator(filled[-1][1]) if filled else " "
+    separator = separators([line for _, line in filled[-PROBED_LINES:]])[0]
 
     def cells(index: int) -> list[str]:
         return split_rows([filled[index][1]], separator)[0].cells

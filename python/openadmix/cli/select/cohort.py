@@ -1,5 +1,6 @@
 """The samples that have all that `select` needs, with their values."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import click
@@ -30,12 +31,10 @@ def read_cohort(inputs: Inputs, options: dict[str, Any]) -> Cohort:
     """Takes the options that it uses out of `options`."""
     genotypes = inputs.open()
     samples = genotypes.samples
-    pheno = (
-        Traits.read(options["pheno"], samples)
-        if "pheno" in options
-        else Traits("the .fam", {"6": samples["phenotype"]})
-    )
-    tables = [Traits.read(name, samples) for name in options.get("covar", ())]
+    # One table may serve as both, and may be a pipe, which can be read only once.
+    read = cache(lambda name: Traits.read(name, samples, inputs.id_column))
+    pheno = read(options["pheno"]) if "pheno" in options else Traits("the .fam", {"6": samples["phenotype"]})
+    tables = [read(name) for name in options.get("covar", ())]
     names: dict[str, Any] = {role: options.pop(role) for role in ("time", "event", "entry") if role in options}
     if names and (not {"time", "event"} <= set(names) or "pheno_name" in options):
         raise click.UsageError("--time and --event go together, in place of --pheno-name.")
