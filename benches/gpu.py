@@ -53,7 +53,7 @@ def sweeps() -> None:
     with runtime.running(quiet=True):
         for name, kind in ((card().name, CudaEngine), (f"{machine.usable_cpus()} CPUs", CpuEngine)):
             engine = kind(genotypes)
-            seconds, sweep = clocked(lambda engine=engine: engine.sweep(point, Terms(), Method.EXACT_NEWTON), 3)
+            seconds, sweep = clocked(lambda engine=engine: engine.start(point, Terms()).sweep(Method.EXACT_NEWTON), 3)
             print_row(name, f"{seconds / SAMPLES / genotypes.n_variants * 1e12:.1f}", f"{sweep.loglik:.1f}")
 
 

@@ -43,7 +43,7 @@ def sweep_nanoseconds(name: str, method: Method) -> float:
     point = Point(*(floats(np.loadtxt(WORK / f"ours.{name}.{k}.{part}")) for part in "QP"))
     engine, terms = CpuEngine(genotypes), Terms()
     with runtime.running(threads=2, quiet=True):
-        seconds = best_seconds(lambda: engine.sweep(point, terms, method))
+        seconds = best_seconds(lambda: engine.start(point, terms).sweep(method))
     return 2e9 * seconds / (genotypes.n_samples * genotypes.n_variants)
 
 

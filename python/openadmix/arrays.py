@@ -21,3 +21,10 @@ def spread(length: int, count: int, offset: float = 0.0) -> Indices:
     """Up to `count` evenly spaced indices below `length`, the first of them `offset` of a space from 0."""
     count = min(count, length)
     return (np.arange(count, dtype=np.int64) * length + int(offset * length)) // max(count, 1)
+
+
+def triangle_places(k: int) -> Indices:
+    """K × K: where each entry of a symmetric matrix lies in its upper triangle, by rows."""
+    places = np.zeros((k, k), np.int64)
+    places[np.triu_indices(k)] = np.arange(k * (k + 1) // 2)
+    return np.maximum(places, places.T)

@@ -136,10 +136,10 @@ def test_fixed_rows_stay_while_the_rest_converge():
 
 def test_failed_newton_steps_fall_back_on_em():
     class Clumsy(CpuEngine):
-        def sweep(self, point, terms, method=Method.NEWTON):
+        def halves(self, point, terms, method):
             methods.append(method)
-            sweep = super().sweep(point, terms, method)
-            return sweep if method is Method.EM or len(methods) == 1 else sweep._replace(loglik=np.nan)
+            step, sums = super().halves(point, terms, method)
+            return step, sums if method is Method.EM or len(methods) == 1 else sums._replace(loglik=np.nan)
 
     methods, engine = [], Clumsy(oa.open_genotypes(random_calls(0, 40, 200, 2)[0]))
     ascent = Ascent(engine, Terms(), em_start(CpuEngine(engine.genotypes), Terms(), 2, np.random.default_rng(0)))

@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import openadmix as oa
 import twins
-from openadmix.ancestry.acceleration import new_accelerator
 from openadmix.ancestry.ascent import Ascent
 from openadmix.ancestry.starts import em_start
 from openadmix.cli.admixture import admixture as command
@@ -143,7 +142,7 @@ def test_the_penalised_objective_never_falls(method, acceleration):
     calls = random_calls(0, 80, 1000, 3)[0]
     engine, terms = CpuEngine(oa.open_genotypes(calls)), Terms(sparsity=Sparsity(20, 0.1))
     start = em_start(engine, Terms(), 3, np.random.default_rng(0))
-    ascent, values = Ascent(engine, terms, start, new_accelerator(acceleration, 3), method), []
+    ascent, values = Ascent(engine, terms, start, acceleration, method), []
     for _ in range(80):
         ascent.step()
         q, p = ascent.best

@@ -47,13 +47,13 @@ def test_score(seed, engine_kind):
 @pytest.mark.parametrize("seed", range(40))
 def test_em_sweep(seed, engine_kind):
     case = Case(seed, kind=engine_kind)
-    sweep = case.engine.sweep(case.point, case.terms, Method.EM)
+    sweep = case.engine.start(case.point, case.terms).sweep(Method.EM)
     p = np.where(
         case.still_p[:, None], case.p, twins.em_frequencies(case.calls, case.q, case.p, case.sample_weights[:, None])
     )
     q = np.where(case.fixed_q[:, None], case.q, twins.em_proportions(case.calls, case.q, p, case.weights))
-    assert_allclose(sweep.point.p, p, atol=2e-6)
-    assert_allclose(sweep.point.q, q, atol=5e-6)
+    assert_allclose(sweep.end.fetch().p, p, atol=2e-6)
+    assert_allclose(sweep.end.fetch().q, q, atol=5e-6)
     assert sweep.loglik == pytest.approx(twins.loglik(case.calls, case.q, p, case.weights), rel=1e-6, abs=1e-3)
 
 
@@ -62,21 +62,21 @@ def test_newton_sweep(seed, engine_kind):
     # Enough calls that every row's step is unique.
     n, m, k, missing = random_shape(seed)
     case = Case(seed, (n + 12 * k, m % 150 + 25 * k, k, missing), engine_kind)
-    sweep = case.engine.sweep(case.point, case.terms, Method.EXACT_NEWTON)
+    sweep = case.engine.start(case.point, case.terms).sweep(Method.EXACT_NEWTON)
     p = np.where(
         case.still_p[:, None], case.p, twins.newton_frequencies(case.calls, case.q, case.p, case.sample_weights)
     )
-    assert_allclose(sweep.point.p, p, atol=1e-3)
-    assert_array_equal(sweep.point.p[case.still_p], case.point.p[case.still_p])
+    assert_allclose(sweep.end.fetch().p, p, atol=1e-3)
+    assert_array_equal(sweep.end.fetch().p[case.still_p], case.point.p[case.still_p])
 
-    p = sweep.point.p.astype(float)
+    p = sweep.end.fetch().p.astype(float)
     # In float32, 1 − 1e-5 is off by 0.1% of its distance from 1, and so is each carrier's likelihood there.
     assert sweep.loglik == pytest.approx(twins.loglik(case.calls, case.q, p, case.weights), rel=1e-6, abs=0.03)
     gradients, hessians = twins.proportion_models(case.calls, case.q, p, case.weights)
     hessians += hessians.diagonal(axis1=1, axis2=2).min(axis=1)[:, None, None] / k
     q = [twins.newton_row(*row, simplex=True) for row in zip(case.q, gradients, hessians, strict=True)]
-    assert_allclose(sweep.point.q, np.where(case.fixed_q[:, None], case.q, q), atol=1e-3)
-    assert_array_equal(sweep.point.q[case.fixed_q], case.point.q[case.fixed_q])
+    assert_allclose(sweep.end.fetch().q, np.where(case.fixed_q[:, None], case.q, q), atol=1e-3)
+    assert_array_equal(sweep.end.fetch().q[case.fixed_q], case.point.q[case.fixed_q])
 
 
 @pytest.mark.parametrize("simplex", [False, True])
@@ -87,7 +87,7 @@ def test_quadratic_programs(k, simplex):
     rows = floats(rng.dirichlet(np.full(k, 0.5), count).clip(1e-5) if simplex else rng.uniform(1e-5, 0.99, (count, k)))
     factors = rng.random((count, 3 * k, k)) ** 4
     hessians, gradients = factors.transpose(0, 2, 1) @ factors, rng.normal(size=(count, k)) * np.sqrt(k)
-    solved, gain = Quadratics(rows, gradients, hessians[:, *np.triu_indices(k)]).solver(simplex=simplex).solve()
+    solved, gain, _ = Quadratics(rows, gradients, hessians[:, *np.triu_indices(k)]).solver(simplex=simplex).solve()
     if simplex:
         hessians += hessians.diagonal(axis1=1, axis2=2).min(axis=1)[:, None, None] / k
     expected = np.array(
@@ -107,8 +107,8 @@ def test_the_slope_of_a_shift_is_that_of_its_gain(simplex):
     models = Quadratics(rows, rng.normal(size=rows.shape), np.tile(np.eye(4)[np.triu_indices(4)], (300, 1)))
     solver = models.solver(simplex=simplex)
     shift, direction = (m - m.mean(axis=1, keepdims=True) for m in 0.02 * rng.normal(size=(2, 4, 4)))
-    rise = solver.probe(floats(shift + 0.05 * direction))[1] - solver.probe(floats(shift - 0.05 * direction))[1]
-    assert rise / 0.1 == pytest.approx(np.vdot(solver.probe(floats(shift))[0], direction), rel=0.02)
+    rise = solver.solve(floats(shift + 0.05 * direction))[1] - solver.solve(floats(shift - 0.05 * direction))[1]
+    assert rise / 0.1 == pytest.approx(np.vdot(solver.solve(floats(shift))[2], direction), rel=0.02)
 
 
 def test_moves_stop_short_of_the_bounds():
@@ -176,4 +176,4 @@ def test_arrays_of_the_wrong_shape_or_order_are_refused():
     with pytest.raises(ValueError, match="shape"):
         case.engine.score(Point(case.point.q[1:], case.point.p), Terms())
     with pytest.raises(ValueError, match="C-contiguous"):
-        case.engine.score(Point(np.asfortranarray(case.point.q), case.point.p), Terms())
+        case.engine.halves(Point(np.asfortranarray(case.point.q), case.point.p), Terms(), Method.SCORE)

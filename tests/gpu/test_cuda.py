@@ -99,25 +99,25 @@ def test_hessians_in_several_squares(gpu, k):
 def test_genotypes_larger_than_the_card_are_streamed(driver):
     calls, q, p = random_calls(0, 300, 6000, 2, 0.05)
     point, genotypes = Point(floats(q.clip(1e-3, 0.999)), floats(p.clip(0.05, 0.95))), oa.open_genotypes(calls)
-    whole = cuda.CudaEngine(genotypes).sweep(point, Terms())
+    whole = cuda.CudaEngine(genotypes).start(point, Terms()).sweep()
     driver("memory").value = (before := driver("used").value) + 300_000
     engine = cuda.CudaEngine(genotypes)
-    streamed = engine.sweep(point, Terms())
+    streamed = engine.start(point, Terms()).sweep()
     assert 0 < engine.upload.of(genotypes.packed, None).resident_snps < 3000
     assert streamed.loglik == pytest.approx(whole.loglik, rel=1e-8)
-    for found, expected in zip(streamed.point, whole.point, strict=True):
+    for found, expected in zip(streamed.end.fetch(), whole.end.fetch(), strict=True):
         assert_allclose(found, expected, atol=2e-5)
     assert_allclose(streamed.curvature.p.hessians, whole.curvature.p.hessians, rtol=1e-4)
-    del engine
+    del engine, streamed
     assert driver("used").value == before
 
 
 def test_a_sweep_is_repeatable(gpu):
     calls, q, p = random_calls(0, 300, 2500, 3)
     point, engine = Point(floats(q), floats(p.clip(0.05, 0.95))), cuda.CudaEngine(oa.open_genotypes(calls))
-    first, second = (engine.sweep(point, Terms()) for _ in range(2))
+    first, second = (engine.start(point, Terms()).sweep() for _ in range(2))
     assert first.loglik == second.loglik
-    assert_array_equal(first.point.q, second.point.q)
+    assert_array_equal(first.end.proportions(), second.end.proportions())
 
 
 @pytest.mark.parametrize(

@@ -85,14 +85,14 @@ def test_a_worker_that_lacks_the_file_or_sees_another_is_named(client, cohort, m
 
 
 def test_a_killed_worker_changes_only_the_time(client, panel, monkeypatch):
-    halves, victims = engines.ClusterEngine.halves, list(client.run(os.getpid).values())[:1]
+    stepped, victims = engines.RemoteFrequencies.stepped, list(client.run(os.getpid).values())[:1]
     count = iter(range(1000))
 
     def sweep(*arguments):
         if next(count) == 4:
             os.kill(victims.pop(), signal.SIGKILL)
-        return halves(*arguments)
+        return stepped(*arguments)
 
-    monkeypatch.setattr(engines.ClusterEngine, "halves", sweep)
+    monkeypatch.setattr(engines.RemoteFrequencies, "stepped", sweep)
     assert oa.fit(panel, 3, client=client).loglik == pytest.approx(oa.fit(panel, 3).loglik, abs=0.01)
     assert not victims

@@ -4,9 +4,9 @@ import math
 from collections import deque
 from collections.abc import Callable
 
-from openadmix import runtime
-from openadmix.ancestry.acceleration import Accelerator, Momentum
-from openadmix.arrays import floats
+from openadmix import defaults, runtime
+from openadmix.ancestry.acceleration import Acceleration, new_accelerator
+from openadmix.arrays import Floats
 from openadmix.compute.engine import Engine
 from openadmix.compute.steps import Method, Point, Terms
 
@@ -23,22 +23,36 @@ class Ascent:
         engine: Engine,
         terms: Terms,
         start: Point,
-        accelerator: Accelerator | None = None,
+        acceleration: Acceleration = "momentum",
         method: Method = Method.NEWTON,
+        secants: int = defaults.SECANTS,
     ) -> None:
-        start = Point(*map(floats, start))
-        self.engine, self.terms = engine, terms
-        self.best, self.loglik, self.sweeps = start, -math.inf, 0
-        self.ahead = start
-        """The plain step from `best`. It is nearly always better, but has not been scored."""
+        self.engine, self.terms, self.k = engine, terms, start.q.shape[1]
+        self._best = self._ahead = self._trial = engine.start(start, terms)
+        self.loglik, self.sweeps = -math.inf, 0
         self.expected = math.inf
         """What the models expect the next sweep to gain."""
         self.calls = max(1, int(engine.genotypes.sample_counts.sum()))
         self._rounding = 2e-10 * self.calls + 1e-6 * math.sqrt(self.calls)
-        self._accelerator = accelerator or Momentum()
-        self._trial, self._method, self._usual = start, method, method
+        independent = method is not Method.EM and not (terms.moves_q(method) and terms.moves_p(method))
+        self._accelerator = new_accelerator(acceleration, secants, (len(start.q), len(start.p)), independent)
+        self._method = self._usual = method
         self._modelled_gains = deque([math.inf] * 2, maxlen=2)
         self._gains = deque([math.inf], maxlen=STALL_SWEEPS)
+
+    @property
+    def best(self) -> Point:
+        return self._best.fetch()
+
+    @property
+    def ahead(self) -> Point:
+        """The plain step from `best`. It is nearly always better, but has not been scored."""
+        return self._ahead.fetch()
+
+    @property
+    def q(self) -> Floats:
+        """That of `ahead`."""
+        return self._ahead.proportions()
 
     @property
     def gain(self) -> float:
@@ -47,39 +61,35 @@ class Ascent:
 
     def step(self) -> None:
         trial, method = self._trial, self._method
-        sweep = self.engine.sweep(trial, self.terms, method)
+        sweep = trial.sweep(method)
         self.sweeps += 1
         gain = sweep.loglik - self.loglik
         # A plain step of EM cannot lose, so there is nothing to fall back on.
-        is_safe = method is Method.EM and (trial is self.ahead or trial is self.best)
+        is_safe = method is Method.EM and (trial is self._ahead or trial is self._best)
         if not gain >= -self._rounding and not is_safe:
             self._fall_back()
             return
         if gain < DISAPPOINTING * self.expected < math.inf:
             self._accelerator.retreat(failed=False)
-        self.best, self.loglik, self.ahead = Point(trial.q, sweep.point.p), sweep.loglik, sweep.point
+        self._best, self.loglik, self._ahead = sweep.midway, sweep.loglik, sweep.end
         self._gains.append(gain)
-        self._trial, self._method = sweep.point, self._usual
+        self._trial, self._method = sweep.end, self._usual
         if method is Method.EM and self._usual is not Method.EM:
             return
         self._trial, extra = self._accelerator.propose(trial, sweep)
         if method is not Method.EM:
             self.expected = sweep.q_gain + extra
             self._modelled_gains.append(self.expected + sweep.p_gain)
-        if self._trial is not sweep.point and not self.terms.all_free:
-            self._trial.q[self.terms.fixed_q] = trial.q[self.terms.fixed_q]
-            self._trial.p[self.terms.fixed_p] = trial.p[self.terms.fixed_p]
 
     def _fall_back(self) -> None:
         """From a proposal to the plain step, then to half of it with exact Hessians, and then to EM."""
         self._accelerator.retreat(failed=True)
         if self._method is Method.EXACT_NEWTON:
-            self._trial, self._method = self.best, Method.EM
-        elif self._trial is self.ahead:
-            halfway = floats((self.best.q + self.ahead.q) / 2)
-            self._trial, self._method = Point(halfway, self.best.p), Method.EXACT_NEWTON
+            self._trial, self._method = self._best, Method.EM
+        elif self._trial is self._ahead:
+            self._trial, self._method = self._ahead.extrapolated(self._best, -0.5), Method.EXACT_NEWTON
         else:
-            self._trial = self.ahead
+            self._trial = self._ahead
 
     @property
     def remaining(self) -> float:
@@ -101,7 +111,7 @@ class Ascent:
         genotypes = self.engine.genotypes
         while not self.has_converged(tol) and self.sweeps < max_sweeps:
             runtime.status(
-                f"K = {self.best.q.shape[1]}, {genotypes.n_samples:,} samples x {genotypes.n_variants:,} SNPs: "
+                f"K = {self.k}, {genotypes.n_samples:,} samples x {genotypes.n_variants:,} SNPs: "
                 f"sweep {self.sweeps + 1}" + (f", last gain {self.gain:.3g}" if self.gain < math.inf else "")
             )
             self.step()
@@ -111,5 +121,5 @@ class Ascent:
 
     def finish(self) -> tuple[Point, float]:
         """The best point, with its log-likelihood."""
-        loglik = self.engine.score(self.ahead, self.terms)
+        loglik = self._ahead.score()
         return (self.ahead, loglik) if loglik >= self.loglik - self._rounding else (self.best, self.loglik)

@@ -91,4 +91,4 @@ def resample(
 def _refit(terms: Terms, point: Point, blocks: Blocks, optimiser: Optimiser, engine: Engine, number: int) -> Floats:
     # The last number keeps these draws apart from those of the runs.
     weights = blocks.draw(np.random.default_rng([optimiser.seed, number, 1]))
-    return optimiser.climb(engine, replace(terms, snp_weights=weights), point).ahead.q
+    return optimiser.climb(engine, replace(terms, snp_weights=weights), point).q

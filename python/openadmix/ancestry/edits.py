@@ -50,7 +50,7 @@ class Removal(NamedTuple):
         # The P that comes nearest to the old h, by least squares.
         basis = np.eye(k)
         basis[:, kept] = np.linalg.solve(_gram(merged[:, kept]), merged[:, kept].T @ q + RIDGE * np.eye(k)[kept]).T
-        p = _core.rebase(runtime.workers(), point.p, np.zeros_like(point.p), floats(basis))
+        p = _core.rebase(runtime.workers(), point.p, None, floats(basis))
         return Point(on_simplex(merged[:, kept]), floats(p[:, kept]))
 
 

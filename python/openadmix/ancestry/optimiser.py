@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self, get_args
 
 from openadmix import checks
-from openadmix.ancestry.acceleration import Acceleration, new_accelerator
+from openadmix.ancestry.acceleration import Acceleration
 from openadmix.ancestry.ascent import Ascent
 from openadmix.compute.engine import Engine
 from openadmix.compute.steps import Method, Point, Terms
@@ -52,7 +52,7 @@ class Optimiser:
     ) -> Ascent:
         """`sweeps` were made before this start was reached."""
         method = Method.EM if self.method == "em" else Method.NEWTON
-        ascent = Ascent(engine, terms, start, new_accelerator(self.acceleration, self.secants), method)
+        ascent = Ascent(engine, terms, start, self.acceleration, method, self.secants)
         del start
         ascent.sweeps = sweeps
         ascent.run(self.tol, max(self.max_sweeps, sweeps + 1), stop)

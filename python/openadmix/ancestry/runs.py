@@ -100,8 +100,8 @@ class Runner:
         def has_joined(ascent: Ascent) -> bool:
             if first is None or ascent.loglik > first.loglik or not first.converged:
                 return False
-            q = ascent.ahead.q[:, match_columns(ascent.ahead.q, first.q)]
-            return bool(np.square(q - first.q).mean() < SAME_OPTIMUM**2)
+            q = ascent.q
+            return bool(np.square(q[:, match_columns(q, first.q)] - first.q).mean() < SAME_OPTIMUM**2)
 
         def stop(ascent: Ascent) -> bool:
             self.checkpoint.put(job.name, **ascent.ahead._asdict(), sweeps=ascent.sweeps)

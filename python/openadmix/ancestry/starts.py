@@ -70,6 +70,7 @@ def em_start(engine: Engine, terms: Terms, k: int, rng: np.random.Generator) -> 
     point = Point(
         on_simplex(rng.random((genotypes.n_samples, k))), floats(rng.uniform(0.05, 0.95, (genotypes.n_variants, k)))
     )
+    state = engine.start(point, terms)
     for _ in range(EM_STEPS):
-        point = engine.sweep(point, terms, Method.EM).point
-    return point
+        state = state.sweep(Method.EM).end
+    return state.fetch()

@@ -3,11 +3,11 @@
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import dask.config
 import numpy as np
@@ -17,10 +17,11 @@ from distributed.client import FutureCancelledError
 from openadmix import _core, runtime
 from openadmix.arrays import Counts, Floats, Indices, Labels, floats, spread
 from openadmix.compute.cpu import CpuEngine
-from openadmix.compute.engine import Engine, Halves, add_sums, join_steps
+from openadmix.compute.engine import Engine, LocalEngine
 from openadmix.compute.engines import Device
+from openadmix.compute.frequencies import Frequencies, LocalFrequencies, SnpSums, add_sums, share_of_models
 from openadmix.compute.shards import Files, Shard, check_files, on_shard, signature
-from openadmix.compute.steps import Fold, Method, Point, Terms
+from openadmix.compute.steps import Fold, Method, Terms
 from openadmix.errors import DeviceError, reading
 from openadmix.io.formats.bed import bed_chunks
 from openadmix.io.formats.spool import spooling
@@ -55,6 +56,20 @@ class Cluster(NamedTuple):
         """Unlike scattered data, the result of a task is made again if its worker is lost."""
         return self.submit(partial(_itself, value), near=near)
 
+    def for_all(self, value: object, tasks: int) -> object:
+        """An argument for so many tasks."""
+        return self.share(value) if tasks > DIRECT_SHARDS else value
+
+    def unzip(self, pairs: list[Future[Any]]) -> tuple[list[Future[Any]], list[Future[Any]]]:
+        firsts, seconds = ([self.submit(operator.getitem, pair, half) for pair in pairs] for half in (0, 1))
+        return firsts, seconds
+
+    def total[Total](self, parts: list[Future[Any]], add: Callable[[Total, Total], Total]) -> Total:
+        while len(parts) > DIRECT_SHARDS:
+            parts = [self.submit(reduce, add, parts[i : i + FAN_IN]) for i in range(0, len(parts), FAN_IN)]
+        gathered: list[Total] = self.client.gather(parts)
+        return reduce(add, gathered)
+
 
 class ClusterEngine(Engine):
     def __init__(self, genotypes: Genotypes, cluster: Cluster) -> None:
@@ -69,15 +84,16 @@ class ClusterEngine(Engine):
             genotypes.count_with(engine._count)
         return engine
 
-    def halves(self, point: Point, terms: Terms, method: Method) -> Halves:
+    def frequencies(self, p: Floats, terms: Terms) -> Frequencies:
         if self._is_small:
-            return self._local.halves(point, terms, method)
-
-        def work(snps: slice) -> Callable[..., Halves]:
-            return partial(_halves, point.p[snps], terms.subset(slice(None), snps), method)
-
-        steps, sums = self._pass(work, point.q, add_sums)
-        return join_steps(point.p, [snps for snps, _, _ in self._shards], steps), sums
+            return self._local.frequencies(p, terms)
+        share, total = self._cluster.share, len(p)
+        homes = [
+            _Home(worker, shard, share(terms.subset(slice(None), snps), worker), len(p[snps]) / total)
+            for snps, worker, shard in self._shards
+        ]
+        rows = [share(_Rows(p[snps], None), worker) for snps, worker, _ in self._shards]
+        return RemoteFrequencies(self._cluster, homes, rows)
 
     def product(self, coding: Floats, operand: Floats, *, by_snp: bool) -> Floats:
         if self._is_small:
@@ -133,17 +149,59 @@ class ClusterEngine(Engine):
         add: Callable[[Total, Total], Total],
     ) -> tuple[list[Rows], Total]:
         """Each shard's work gives rows for its own SNPs, and its part of a total over all SNPs."""
-        cluster, is_wide = self._cluster, len(self._shards) > DIRECT_SHARDS
-        common = cluster.share(by_sample) if is_wide else by_sample
+        cluster = self._cluster
+        common = cluster.for_all(by_sample, len(self._shards))
         tasks = [cluster.submit(on_shard, shard, work(snps), common, near=near) for snps, near, shard in self._shards]
-        if not is_wide:
-            rows, parts = zip(*cluster.client.gather(tasks), strict=True)
-            return list(rows), reduce(add, parts)
-        firsts, totals = ([cluster.submit(operator.getitem, task, half) for task in tasks] for half in (0, 1))
-        while len(totals) > 1:
-            totals = [cluster.submit(reduce, add, totals[i : i + FAN_IN]) for i in range(0, len(totals), FAN_IN)]
-        *gathered, total = cluster.client.gather(firsts + totals)
-        return gathered, total
+        rows, parts = cluster.unzip(tasks)
+        return cluster.client.gather(rows), cluster.total(parts, add)
+
+
+class _Home(NamedTuple):
+    """Where a range of SNPs is kept."""
+
+    worker: str
+    shard: Future[Any]
+    terms: Future[Any]
+    share: float
+
+
+class _Rows(NamedTuple):
+    p: Floats
+    pressure: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class RemoteFrequencies(Frequencies):
+    """Each range's rows are the result of a task, so Dask makes them again if their worker is lost."""
+
+    cluster: Cluster
+    homes: list[_Home]
+    rows: list[Future[Any]]
+
+    def stepped(self, q: Floats, method: Method) -> tuple[Self, SnpSums]:
+        cluster, common = self.cluster, self.cluster.for_all(q, len(self.homes))
+        tasks = [
+            cluster.submit(on_shard, home.shard, _step, home.terms, own, common, method, home.share, near=home.worker)
+            for home, own in zip(self.homes, self.rows, strict=True)
+        ]
+        rows, sums = cluster.unzip(tasks)
+        return replace(self, rows=rows), cluster.total(sums, add_sums)
+
+    def extrapolated(self, previous: Self, factor: float) -> Self:
+        return self._moved(partial(_extrapolate, factor), previous.rows)
+
+    def rebased(self, basis: Floats) -> Self:
+        return self._moved(_rebase, [basis] * len(self.rows))
+
+    def fetch(self) -> Floats:
+        return np.concatenate([own.p for own in self.cluster.client.gather(self.rows)])
+
+    def _moved(self, move: Callable[..., _Rows], others: Sequence[object]) -> Self:
+        rows = [
+            self.cluster.submit(on_shard, home.shard, move, home.terms, own, other, near=home.worker)
+            for home, own, other in zip(self.homes, self.rows, others, strict=True)
+        ]
+        return replace(self, rows=rows)
 
 
 def _itself(value: object) -> object:
@@ -151,8 +209,24 @@ def _itself(value: object) -> object:
 
 
 # Arrays that come off the network may be misaligned, so these copy them or pass them through `floats`.
-def _halves(p: Floats, terms: Terms, method: Method, engine: Engine, q: Floats) -> Halves:
-    return engine.halves(Point(floats(q), floats(p)), terms, method)
+def _held(engine: LocalEngine, terms: Terms, rows: _Rows) -> LocalFrequencies:
+    pressure = None if rows.pressure is None else floats(rows.pressure)
+    return LocalFrequencies(engine.halves, terms, floats(rows.p), pressure)
+
+
+def _step(
+    engine: LocalEngine, terms: Terms, rows: _Rows, q: Floats, method: Method, share: float
+) -> tuple[_Rows, SnpSums]:
+    moved, sums = _held(engine, terms, rows).stepped(floats(q), method)
+    return _Rows(moved.p, moved.pressure), share_of_models(sums, share)
+
+
+def _extrapolate(factor: float, engine: LocalEngine, terms: Terms, rows: _Rows, previous: _Rows) -> _Rows:
+    return _Rows(_held(engine, terms, rows).extrapolated(_held(engine, terms, previous), factor).p, None)
+
+
+def _rebase(engine: LocalEngine, terms: Terms, rows: _Rows, basis: Floats) -> _Rows:
+    return _Rows(_held(engine, terms, rows).rebased(floats(basis)).p, None)
 
 
 def _product(

@@ -7,9 +7,19 @@ from typing import Any
 import numpy as np
 
 from openadmix import _core, runtime
-from openadmix.arrays import Counts, Floats, Labels, floats, spread
-from openadmix.compute.engine import MODELLED_SNPS, Engine, Halves, frequency_models
-from openadmix.compute.steps import Fold, FrequencyStep, Method, Point, SampleSums, Terms
+from openadmix.arrays import Counts, Floats, Indices, Labels, floats, spread
+from openadmix.compute.engine import Engine, LocalEngine
+from openadmix.compute.steps import (
+    MODELLED_SNPS,
+    Fold,
+    FrequencyStep,
+    Halves,
+    Method,
+    Point,
+    Quadratics,
+    SampleSums,
+    Terms,
+)
 from openadmix.io.genotypes import Genotypes
 
 # For each population, the ordinary calls from which a sample's Hessian is estimated.
@@ -25,7 +35,7 @@ def stored_snps(n_samples: int, n_snps: int, k: int) -> int:
     return min(n_snps, room // (2 * k * (k + 3)))
 
 
-class CpuEngine(Engine):
+class CpuEngine(LocalEngine):
     def __init__(self, genotypes: Genotypes, share: float = 1.0) -> None:
         """`share` is how much of all the SNPs these are, if other engines' sums will be added to this one's."""
         super().__init__(genotypes)
@@ -41,7 +51,7 @@ class CpuEngine(Engine):
 
     def halves(self, point: Point, terms: Terms, method: Method) -> Halves:
         k, exact = point.q.shape[1], method is not Method.NEWTON
-        is_modelled = method is not Method.EM and not np.all(terms.fixed_p)
+        is_modelled = method is not Method.EM and terms.moves_p(method)
         stored = self._hessian_store(point.q, terms, exact) if is_modelled else None
         thinning = 1 if exact or np.all(terms.fixed_q) else max(1, self._fewest_calls // (CALLS_PER_HESSIAN * k))
         step, sums = self._halves(point, terms, method, thinning=thinning, phase=next(self._phases), stored=stored)
@@ -56,8 +66,8 @@ class CpuEngine(Engine):
             runtime.workers(),
             self.packed(terms.fold),
             *point,
-            moves_q=not np.all(terms.fixed_q),
-            moves_p=not np.all(terms.fixed_p),
+            moves_q=terms.moves_q(method),
+            moves_p=terms.moves_p(method),
             em=method is Method.EM,
             fixed_p=None if isinstance(terms.fixed_p, bool) else terms.fixed_p,
             snp_weights=terms.snp_weights,
@@ -65,7 +75,9 @@ class CpuEngine(Engine):
             **hardware,
         )
         sums = SampleSums(outcome["loglik"], outcome["q_gradient"], outcome["q_hessian"])
-        return FrequencyStep(outcome["p"], outcome["p_gain"], outcome["pressure"], None), sums
+        p, pressure = outcome["p"], outcome["pressure"]
+        weighted = pressure if terms.snp_weights is None or not len(p) else pressure * terms.snp_weights[:, None]
+        return FrequencyStep(p, outcome["p_gain"], pressure, (weighted.T @ p).astype(np.float64), None), sums
 
     def product(self, coding: Floats, operand: Floats, *, by_snp: bool) -> Floats:
         return self.genotypes.packed.product(runtime.workers(), floats(coding), floats(operand), by_snp)
@@ -94,6 +106,12 @@ class CpuEngine(Engine):
             return self._stored
         self._stored_for = q, terms
         return self._stored
+
+
+def frequency_models(p: Floats, pressure: Floats, hessians: Floats, rows: Indices, terms: Terms) -> Quadratics:
+    """Around these rows of P, for which the `hessians` are given."""
+    models = Quadratics(p[rows], pressure[rows], hessians)
+    return models if terms.snp_weights is None else models.weighted(terms.snp_weights[rows])
 
 
 def _is_stale(old_q: Floats, old: Terms, q: Floats, terms: Terms) -> bool:

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from openadmix import _core, runtime
-from openadmix.arrays import Floats, floats
-from openadmix.compute.cpu import CpuEngine
-from openadmix.compute.engine import MODELLED_SNPS, Engine, Halves, frequency_models
-from openadmix.compute.steps import Fold, Method, Point, Quadratics, Terms
+from openadmix.arrays import floats
+from openadmix.compute.cpu import CpuEngine, frequency_models
+from openadmix.compute.engine import Engine
+from openadmix.compute.steps import MODELLED_SNPS, Fold, Halves, Method, Point, Terms
 from openadmix.errors import DeviceError
 from openadmix.io.genotypes import Genotypes, from_array
 
@@ -78,9 +78,6 @@ class CudaEngine(CpuEngine):
             step = step._replace(models=frequency_models(step.p, step.pressure, kept[: len(rows)], rows, terms))
         return step, sums
 
-    def _best_proportions(self, models: Quadratics, solver: _core.Models) -> tuple[Floats, float]:
-        return card().best_proportions(*map(floats, models))
-
     def _check(self, k: int) -> None:
         check_against_cpu(k)
 
@@ -100,8 +97,10 @@ def check_against_cpu(k: int) -> None:
     genotypes = from_array(np.where(rng.random((samples, snps)) < 0.05, -1, rng.binomial(2, point.q @ point.p.T)))
     terms = Terms(rng.integers(3, size=snps, dtype=np.uint8), rng.integers(1, 3, samples, np.uint8))
     for method in (Method.EXACT_NEWTON, Method.EM):
-        cpu, gpu = (kind(genotypes).sweep(point, terms, method) for kind in (CpuEngine, _Unchecked))
-        gap = np.max([np.abs(ours - theirs).max() for ours, theirs in zip(cpu.point, gpu.point, strict=True)])
+        cpu, gpu = (kind(genotypes).start(point, terms).sweep(method) for kind in (CpuEngine, _Unchecked))
+        gap = np.max(
+            [np.abs(ours - theirs).max() for ours, theirs in zip(cpu.end.fetch(), gpu.end.fetch(), strict=True)]
+        )
         if not (gap < ROWS_DIFFER and abs(gpu.loglik / cpu.loglik - 1) < LOGLIKS_DIFFER):
             raise DeviceError(
                 f"The GPU ({card().name}) and the CPU disagree on a small sweep at K = {k}, by {gap:.2g} in Q or P and "

@@ -6,25 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from openadmix import _core
-from openadmix.arrays import Counts, Doubles, Floats, Indices, Labels, floats, spread
-from openadmix.compute.steps import (
-    Curvature,
-    Fold,
-    FrequencyStep,
-    Method,
-    Point,
-    Quadratics,
-    SampleSums,
-    Sweep,
-    Terms,
-)
+from openadmix.arrays import Counts, Floats, Indices, Labels, floats
+from openadmix.compute.frequencies import Frequencies, LocalFrequencies, SplitFrequencies
+from openadmix.compute.host import HostState
+from openadmix.compute.state import State
+from openadmix.compute.steps import Fold, Halves, Method, Point, Terms
 from openadmix.io.genotypes import Genotypes
-
-Halves = tuple[FrequencyStep, SampleSums]
-
-MODELLED_SNPS = 1000
-MULTIPLIER_STEPS = 30
 
 
 class Engine(ABC):
@@ -37,8 +24,8 @@ class Engine(ABC):
         """A new engine of this kind, with no Hessians cached."""
 
     @abstractmethod
-    def halves(self, point: Point, terms: Terms, method: Method) -> Halves:
-        """The part of a sweep that reads genotypes. It knows nothing of `terms.haploid` or `terms.sparsity`."""
+    def frequencies(self, p: Floats, terms: Terms) -> Frequencies:
+        """Puts P beside the genotypes. It knows nothing of `terms.haploid` or `terms.sparsity`."""
 
     @abstractmethod
     def product(self, coding: Floats, operand: Floats, *, by_snp: bool) -> Floats:
@@ -57,97 +44,42 @@ class Engine(ABC):
         """Does independent jobs on these genotypes, in any order."""
         return ((job, work(self, job)) for job in jobs)
 
-    def sweep(self, point: Point, terms: Terms, method: Method = Method.NEWTON) -> Sweep:
-        """A step for P, then one for Q."""
-        step, sums = self._halves_by_region(point, terms, method)
-        q, moves_q = point.q, not np.all(terms.fixed_q)
-        loglik = sums.loglik - (terms.sparsity.value(q) if terms.sparsity else 0)
-        price = terms.sparsity.slope(q) if terms.sparsity else None
-        gain, curvature = 0.0, None
-        if moves_q and method is Method.EM:
-            q = _em_proportions(q, sums.gradient, price)
-        elif moves_q:
-            gradient = sums.gradient if price is None else sums.gradient - price
-            if np.any(terms.fixed_q):
-                gradient = np.where(np.reshape(terms.fixed_q, (-1, 1)), 0, gradient)
-            models = Quadratics(q, gradient, sums.hessian)
-            solver = models.solver(simplex=True)
-            q, gain = self._best_proportions(models, solver)
-            if step.models and terms.all_free:
-                curvature = _curvature(models, solver, step, terms, price)
-        if moves_q:
-            q[terms.fixed_q] = point.q[terms.fixed_q]
-        gains = (np.nan, np.nan) if method is Method.EM else (step.gain, gain)
-        return Sweep(Point(q, point.p if np.all(terms.fixed_p) else step.p), loglik, *gains, curvature)
+    def start(self, point: Point, terms: Terms) -> State:
+        """The first state of a fit."""
+
+        def hold(p: Floats) -> Frequencies:
+            if terms.haploid is None or not terms.haploid.snps.any():
+                return self.frequencies(p, terms)
+            regions = list(self.regions(terms))
+            parts = [engine.frequencies(p[snps], own) for snps, engine, own in regions]
+            return SplitFrequencies([snps for snps, _, _ in regions], parts)
+
+        return HostState(terms, hold, floats(point.q), hold(floats(point.p)))
 
     def score(self, point: Point, terms: Terms) -> float:
         """The log-likelihood, less any penalty."""
-        return self.sweep(point, replace(terms, fixed_q=True, fixed_p=True)).loglik
+        return self.start(point, terms).score()
 
-    def _best_proportions(self, models: Quadratics, solver: _core.Models) -> tuple[Floats, float]:
-        return solver.solve()
-
-    def _halves_by_region(self, point: Point, terms: Terms, method: Method) -> Halves:
+    def regions(self, terms: Terms) -> Iterator[tuple[Indices, Engine, Terms]]:
+        """The sets of SNPs within which each sample has one ploidy."""
         if terms.haploid is None or not terms.haploid.snps.any():
-            return self.halves(point, terms, method)
+            yield np.arange(self.genotypes.n_variants), self, terms
+            return
         samples, inside = terms.haploid
         haploid = np.where(samples, 1, 2 if terms.ploidy is None else terms.ploidy).astype(np.uint8)
-        places, parts = [], []
         for region, ploidy in ((inside, haploid), (~inside, terms.ploidy)):
             if len(snps := np.flatnonzero(region)):
                 if (key := region.tobytes()) not in self._regions:
                     self._regions[key] = self.on(self.genotypes.subset(variants=snps))
-                own = replace(terms.subset(slice(None), snps), ploidy=ploidy)
-                parts.append(self._regions[key].halves(Point(point.q, point.p[snps]), own, method))
-                places.append(snps)
-        steps, sums = zip(*parts, strict=True)
-        return join_steps(point.p, places, steps), add_sums(*sums)
+                yield snps, self._regions[key], replace(terms.subset(slice(None), snps), ploidy=ploidy, haploid=None)
 
 
-def join_steps(p: Floats, places: Sequence[Indices | slice], steps: Sequence[FrequencyStep]) -> FrequencyStep:
-    """The step from `p`, out of those for its rows at each place. A part that held its rows gives none."""
-    if not any(len(step.p) for step in steps):
-        return steps[0]
-    joined, pressure, models = p.copy(), np.zeros_like(p), []
-    for place, step in zip(places, steps, strict=True):
-        if len(step.p):
-            joined[place], pressure[place] = step.p, step.pressure
-        if step.models:
-            models.append(step.models.take(spread(len(step.models.rows), -(-MODELLED_SNPS * len(step.p) // len(p)))))
-    sample = Quadratics(*map(np.concatenate, zip(*models, strict=True))) if models else None
-    return FrequencyStep(joined, sum(step.gain for step in steps), pressure, sample)
+class LocalEngine(Engine):
+    """One that reads the genotypes in this process, and so can be a cluster's worker."""
 
+    @abstractmethod
+    def halves(self, point: Point, terms: Terms, method: Method) -> Halves:
+        """The part of a sweep that reads genotypes, from and to this process's memory."""
 
-def add_sums(*parts: SampleSums) -> SampleSums:
-    logliks, gradients, hessians = zip(*parts, strict=True)
-    return SampleSums(sum(logliks), sum(gradients[1:], gradients[0]), sum(hessians[1:], hessians[0]))
-
-
-def frequency_models(p: Floats, pressure: Floats, hessians: Floats, rows: Indices, terms: Terms) -> Quadratics:
-    """Around these rows of P, for which the `hessians` are given."""
-    weights = 1 if terms.snp_weights is None else terms.snp_weights[rows, None]
-    return Quadratics(p[rows], pressure[rows] * weights, hessians * weights)
-
-
-def _curvature(
-    models: Quadratics, solver: _core.Models, step: FrequencyStep, terms: Terms, price: Floats | None
-) -> Curvature | None:
-    pressure = step.pressure if terms.snp_weights is None else step.pressure * terms.snp_weights[:, None]
-    slope: Doubles = (pressure.T @ step.p).astype(np.float64)
-    if price is not None:
-        slope -= models.rows.T @ price
-    return step.models and Curvature(models, solver, step.models, slope, pressure)
-
-
-def _em_proportions(q: Floats, factors: Floats, price: Floats | None) -> Floats:
-    # A sample with no calls has factors of 0, and keeps its row.
-    alleles = q * np.maximum(factors, 1e-20)
-    if price is not None:
-        # Each q is alleles / (multiplier + price). Newton's method rises to the multiplier that makes them add to 1.
-        excess = (price - price.min(axis=1, keepdims=True)).astype(np.float64)
-        multiplier = (alleles - excess).max(axis=1, keepdims=True)
-        for _ in range(MULTIPLIER_STEPS):
-            shares = alleles / (multiplier + excess)
-            multiplier += (shares.sum(axis=1) - 1)[:, None] / (shares / (multiplier + excess)).sum(axis=1)[:, None]
-        alleles = floats(shares)
-    return floats(np.maximum(alleles / alleles.sum(axis=1, keepdims=True), _core.BOUND))
+    def frequencies(self, p: Floats, terms: Terms) -> Frequencies:
+        return LocalFrequencies(self.halves, terms, p)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 from openadmix import checks
 from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.cuda import CudaEngine, card
-from openadmix.compute.engine import Engine
+from openadmix.compute.engine import Engine, LocalEngine
 from openadmix.errors import DeviceError
 from openadmix.io.genotypes import Genotypes
 from openadmix.io.sources import FilePath, Source, open_genotypes
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Device = Literal["cpu", "cuda"]
 
 
-def local_engine(genotypes: Genotypes, device: Device, share: float = 1.0) -> Engine:
+def local_engine(genotypes: Genotypes, device: Device, share: float = 1.0) -> LocalEngine:
     return CudaEngine(genotypes) if device == "cuda" else CpuEngine(genotypes, share)
 
 

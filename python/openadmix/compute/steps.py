@@ -10,6 +10,9 @@ from openadmix import _core, runtime
 from openadmix.arrays import Bytes, Doubles, Flags, Floats, Indices, floats
 from openadmix.io.ploidy import HaploidRegion
 
+# A change of basis has K² unknowns, so this many evenly spaced SNPs show its curvature well enough.
+MODELLED_SNPS = 1000
+
 
 class Fold(NamedTuple):
     """One of `folds` random parts of the calls. Its calls are hidden or, if `held_out`, are the only ones seen."""
@@ -53,6 +56,12 @@ class Terms:
     def all_free(self) -> bool:
         return not (np.any(self.fixed_q) or np.any(self.fixed_p))
 
+    def moves_q(self, method: Method) -> bool:
+        return method is not Method.SCORE and not np.all(self.fixed_q)
+
+    def moves_p(self, method: Method) -> bool:
+        return method is not Method.SCORE and not np.all(self.fixed_p)
+
     def subset(self, samples: Indices | slice, snps: Indices | slice) -> Self:
         return replace(
             self,
@@ -74,6 +83,8 @@ class Method(Enum):
     """With Hessians estimated or used again where that is safe. The gradients are always exact."""
     EXACT_NEWTON = auto()
     EM = auto()
+    SCORE = auto()
+    """Nothing moves."""
 
 
 class Quadratics(NamedTuple):
@@ -85,6 +96,9 @@ class Quadratics(NamedTuple):
 
     def take(self, rows: Indices) -> Quadratics:
         return Quadratics(*(array[rows] for array in self))
+
+    def weighted(self, weights: Bytes) -> Quadratics:
+        return Quadratics(self.rows, self.gradients * weights[:, None], self.hessians * weights[:, None])
 
     def solver(self, *, simplex: bool) -> _core.Models:
         return _core.Models(runtime.workers(), *map(floats, self), simplex=simplex)
@@ -98,6 +112,8 @@ class FrequencyStep(NamedTuple):
     """By its models."""
     pressure: Floats
     """The gradient, where a bound holds it. Only a Newton step gives it."""
+    slope: Doubles
+    """K × K: pressure' × P, with each SNP's weight. P's bounds add it to the derivative by a change of basis."""
     models: Quadratics | None
     """Around an even sample of the new rows, after a Newton step."""
 
@@ -111,26 +127,4 @@ class SampleSums(NamedTuple):
     hessian: Floats
 
 
-class Curvature(NamedTuple):
-    """What a Newton sweep learnt, beyond its step."""
-
-    q: Quadratics
-    """Around the old Q."""
-    q_solver: _core.Models
-    p: Quadratics
-    """Around a sample of the rows of the new P."""
-    slope: Doubles
-    """What P's bounds and Q's penalty add to the derivative by a change of basis."""
-    pressure: Floats
-
-
-class Sweep(NamedTuple):
-    point: Point
-    """The new Q and P."""
-    loglik: float
-    """Of the old Q with the new P, less any penalty."""
-    p_gain: float
-    """What the step of P gained by its model, or NaN after EM."""
-    q_gain: float
-    curvature: Curvature | None = None
-    """Given when all rows are free."""
+type Halves = tuple[FrequencyStep, SampleSums]

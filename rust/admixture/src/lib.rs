@@ -3,6 +3,7 @@
 //! With h = q·p, a call with g copies of A2 has the log-likelihood g ln h + (2 − g) ln(1 − h). Matrices
 //! are row-major f32. A Hessian is that of the negative log-likelihood, stored as its upper triangle by rows.
 
+pub mod basis;
 pub mod divergence;
 mod frequencies;
 mod log_product;

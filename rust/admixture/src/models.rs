@@ -46,24 +46,34 @@ impl Models {
         models
     }
 
-    /// The best rows, and their gain over the present ones.
-    pub fn solve(&self, context: &Context, shift: Option<&[f32]>) -> Result<(Array2<f32>, f64)> {
-        let mut rows = vec![0.0; self.count * self.k];
-        let tasks = rows.par_chunks_mut(PANELS_PER_TASK * LANES * self.k).enumerate().map(|(task, rows)| {
-            context.proceed()?;
-            Ok(dispatch!(context.level, simd => self.run(simd, task, shift, Some(rows), None)))
-        });
-        let gain = tasks.collect::<Result<Vec<_>>>()?.iter().sum();
-        Ok((Array2::from_shape_vec((self.count, self.k), rows).expect("sized above"), gain))
+    pub fn k(&self) -> usize {
+        self.k
     }
 
-    /// The gain's derivative by each entry of the shift, and the gain.
-    pub fn probe(&self, context: &Context, shift: &[f32]) -> Result<(Array2<f64>, f64)> {
-        let tasks = (0..self.count.div_ceil(PANELS_PER_TASK * LANES)).into_par_iter().map(|task| {
+    /// The best rows, their gain over the present ones, and its derivative by each entry of the shift.
+    pub fn solve(&self, context: &Context, shift: Option<&[f32]>) -> Result<(Array2<f32>, f64, Array2<f64>)> {
+        let mut rows = vec![0.0; self.count * self.k];
+        let outputs = rows.par_chunks_mut(PANELS_PER_TASK * LANES * self.k).map(Some);
+        let (gain, slopes) = self.run_tasks(context, shift, outputs)?;
+        Ok((Array2::from_shape_vec((self.count, self.k), rows).expect("sized above"), gain, slopes))
+    }
+
+    /// The same without the rows.
+    pub(crate) fn probe(&self, context: &Context, shift: &[f32]) -> Result<(f64, Array2<f64>)> {
+        let tasks = (0..self.count.div_ceil(PANELS_PER_TASK * LANES)).into_par_iter();
+        self.run_tasks(context, Some(shift), tasks.map(|_| None))
+    }
+
+    fn run_tasks<'a>(
+        &self,
+        context: &Context,
+        shift: Option<&[f32]>,
+        outputs: impl IndexedParallelIterator<Item = Option<&'a mut [f32]>>,
+    ) -> Result<(f64, Array2<f64>)> {
+        let tasks = outputs.enumerate().map(|(task, rows)| {
             context.proceed()?;
             let mut slopes = vec![0.0; self.k * self.k];
-            let gain =
-                dispatch!(context.level, simd => self.run(simd, task, Some(shift), None, Some(&mut slopes)));
+            let gain = dispatch!(context.level, simd => self.run(simd, task, shift, rows, &mut slopes));
             Ok((slopes, gain))
         });
         let (mut slopes, mut gain) = (Array2::zeros((self.k, self.k)), 0.0);
@@ -71,7 +81,7 @@ impl Models {
             slopes.iter_mut().zip(task_slopes).for_each(|(total, slope)| *total += f64::from(slope));
             gain += task_gain;
         }
-        Ok((slopes, gain))
+        Ok((gain, slopes))
     }
 
     #[inline(always)]
@@ -81,12 +91,12 @@ impl Models {
         task: usize,
         shift: Option<&[f32]>,
         mut out: Option<&mut [f32]>,
-        slopes: Option<&mut [f32]>,
+        slopes: &mut [f32],
     ) -> f64 {
         let k = self.k;
         let mut solver = Solver::new(simd, k, self.domain);
         let mut moved = vec![Lanes::ZERO; k];
-        let mut products = vec![f32x16::splat(simd, 0.0); slopes.as_ref().map_or(0, |slopes| slopes.len())];
+        let mut products = vec![f32x16::splat(simd, 0.0); slopes.len()];
         let mut gain = 0.0;
         let first = task * PANELS_PER_TASK;
         for panel in first..self.count.div_ceil(LANES).min(first + PANELS_PER_TASK) {
@@ -111,8 +121,8 @@ impl Models {
                 from_panel(&moved, &mut out[..length]);
             }
         }
-        for (slope, product) in slopes.into_iter().flatten().zip(products) {
-            *slope = product.iter().sum();
+        for (slope, product) in slopes.iter_mut().zip(products) {
+            *slope = product.reduce_sum();
         }
         gain
     }

@@ -23,13 +23,14 @@ pub fn extrapolate(domain: Domain, k: usize, rows: &[f32], previous: &[f32], fac
 }
 
 /// `p · basis`, except that a frequency under pressure stays at its bound.
-pub fn rebase(k: usize, p: &[f32], pressure: &[f32], basis: &[f32]) -> Array2<f32> {
-    map_chunks(k, p, pressure, |p, pressure, out| {
+pub fn rebase(k: usize, p: &[f32], pressure: Option<&[f32]>, basis: &[f32]) -> Array2<f32> {
+    let is_free = pressure.is_none();
+    map_chunks(k, p, pressure.unwrap_or(p), |p, pressure, out| {
         let rows = ndarray::ArrayView2::from_shape((p.len() / k, k), p).expect("whole rows");
         let moved = rows.dot(&ndarray::ArrayView2::from_shape((k, k), basis).expect("square"));
         let moved = moved.as_slice().expect("a product of C-ordered matrices is C-ordered");
         for (((out, &value), &pressure), &moved) in out.iter_mut().zip(p).zip(pressure).zip(moved) {
-            *out = if pressure == 0.0 { limited(value, moved) } else { value };
+            *out = if is_free | (pressure == 0.0) { limited(value, moved) } else { value };
         }
     })
 }

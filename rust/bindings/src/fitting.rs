@@ -1,5 +1,6 @@
 //! The sweep, and the quadratic models that it leaves.
 
+use admixture::basis::ShiftSearch;
 use admixture::{Domain, Fixed, Method, Sweep, moves, triangle};
 use ndarray::Ix2;
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods};
@@ -114,12 +115,13 @@ pub fn extrapolate<'py>(
 pub fn rebase<'py>(
     workers: &Bound<'py, Workers>,
     p: PyReadonlyArray2<f32>,
-    pressure: PyReadonlyArray2<f32>,
+    pressure: Option<PyReadonlyArray2<f32>>,
     basis: PyReadonlyArray2<f32>,
 ) -> PyResult<Rows<'py>> {
     let (shape, k, py) = (p.shape(), p.shape()[1], workers.py());
     require(k > 0, "K must be at least 1")?;
-    let (p, pressure) = (values(&p, "p", shape)?, values(&pressure, "pressure", shape)?);
+    let p = values(&p, "p", shape)?;
+    let pressure = pressure.as_ref().map(|pressure| values(pressure, "pressure", shape)).transpose()?;
     let basis = values(&basis, "basis", &[k, k])?;
     Ok(workers.get().run(py, |_| Ok(moves::rebase(k, p, pressure, basis)))?.into_pyarray(py))
 }
@@ -127,7 +129,6 @@ pub fn rebase<'py>(
 #[pyclass(frozen, module = "openadmix._core")]
 pub struct Models {
     models: admixture::Models,
-    k: usize,
     workers: Py<Workers>,
 }
 
@@ -146,7 +147,7 @@ impl Models {
         let models = workers.get().run(workers.py(), |_| {
             Ok(admixture::Models::new(domain(simplex), k, rows, gradients, hessians))
         })?;
-        Ok(Self { models, k, workers: workers.unbind() })
+        Ok(Self { models, workers: workers.unbind() })
     }
 
     #[pyo3(signature = (shift=None))]
@@ -154,19 +155,30 @@ impl Models {
         &self,
         py: Python<'py>,
         shift: Option<PyReadonlyArray2<f32>>,
-    ) -> PyResult<(Rows<'py>, f64)> {
-        let shift = shift.as_ref().map(|shift| values(shift, "shift", &[self.k, self.k])).transpose()?;
-        let (rows, gain) = self.workers.get().run(py, |context| self.models.solve(context, shift))?;
-        Ok((rows.into_pyarray(py), gain))
+    ) -> PyResult<(Rows<'py>, f64, Returned<'py, f64, Ix2>)> {
+        let square = [self.models.k(); 2];
+        let shift = shift.as_ref().map(|shift| values(shift, "shift", &square)).transpose()?;
+        let (rows, gain, slope) = self.workers.get().run(py, |context| self.models.solve(context, shift))?;
+        Ok((rows.into_pyarray(py), gain, slope.into_pyarray(py)))
     }
+}
 
-    fn probe<'py>(
-        &self,
-        py: Python<'py>,
-        shift: PyReadonlyArray2<f32>,
-    ) -> PyResult<(Returned<'py, f64, Ix2>, f64)> {
-        let shift = values(&shift, "shift", &[self.k, self.k])?;
-        let (slopes, gain) = self.workers.get().run(py, |context| self.models.probe(context, shift))?;
-        Ok((slopes.into_pyarray(py), gain))
-    }
+#[pyfunction]
+pub fn best_shift<'py>(
+    workers: &Bound<'py, Workers>,
+    models: (Bound<Models>, Bound<Models>),
+    weights: (f64, f64),
+    slope: PyReadonlyArray2<f64>,
+    whitening: (PyReadonlyArray2<f64>, PyReadonlyArray2<f64>),
+    damping: f64,
+    evaluations: usize,
+) -> PyResult<(Returned<'py, f64, Ix2>, f64)> {
+    let (samples, snps) = (&models.0.get().models, &models.1.get().models);
+    let (k, slope, left, right) =
+        (samples.k(), slope.as_array(), whitening.0.as_array(), whitening.1.as_array());
+    let agree = snps.k() == k && slope.dim() == (k, k) && left.nrows() == k && right.ncols() == k;
+    require(agree, "the models, the slope and the whitening must have one K")?;
+    let search = ShiftSearch { samples: (samples, weights.0), snps: (snps, weights.1), left, right, damping };
+    let (shift, gain) = workers.get().run(workers.py(), |context| search.run(context, slope, evaluations))?;
+    Ok((shift.into_pyarray(workers.py()), gain))
 }

@@ -27,7 +27,7 @@ mod _core {
     #[pymodule_export]
     use crate::decoding::{convert_ped, convert_variant_calls, with_tabs};
     #[pymodule_export]
-    use crate::fitting::{Models, extrapolate, rebase, sweep};
+    use crate::fitting::{Models, best_shift, extrapolate, rebase, sweep};
     #[pymodule_export]
     use crate::gpu::{Card, Uploaded, compile_kernels};
     #[pymodule_export]
