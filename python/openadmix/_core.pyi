@@ -89,6 +89,19 @@ class Card:
 class Uploaded:
     @property
     def resident_snps(self) -> int: ...
+    def sweep(
+        self,
+        workers: Workers,
+        q: Floats,
+        p: Floats,
+        moves_q: bool,
+        moves_p: bool,
+        em: bool,
+        fixed_p: Flags | None,
+        snp_weights: Bytes | None,
+        ploidy: Bytes | None,
+        kept: Floats,
+    ) -> tuple[Floats, Floats, float, float, Floats, Floats]: ...
 
 @type_check_only
 class Outcome(TypedDict):
@@ -128,7 +141,6 @@ def sweep(
     thinning: int = 1,
     phase: int = 0,
     stored: Floats | None = None,
-    uploaded: Uploaded | None = None,
 ) -> Outcome: ...
 def extrapolate(workers: Workers, rows: Floats, previous: Floats, factor: float, *, simplex: bool) -> Floats: ...
 def rebase(workers: Workers, p: Floats, pressure: Floats | None, basis: Floats) -> Floats: ...

@@ -8,10 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from openadmix import _core, runtime
-from openadmix.arrays import floats
-from openadmix.compute.cpu import CpuEngine, frequency_models
-from openadmix.compute.engine import Engine
-from openadmix.compute.steps import MODELLED_SNPS, Fold, Halves, Method, Point, Terms
+from openadmix.arrays import Counts, Floats, Labels, floats
+from openadmix.compute.cpu import CpuEngine
+from openadmix.compute.engine import Engine, LocalEngine
+from openadmix.compute.steps import (
+    MODELLED_SNPS,
+    Fold,
+    FrequencyStep,
+    Halves,
+    Method,
+    Point,
+    Quadratics,
+    SampleSums,
+    Terms,
+)
 from openadmix.errors import DeviceError
 from openadmix.io.genotypes import Genotypes, from_array
 
@@ -47,16 +57,17 @@ class _Upload:
     def of(self, packed: _core.Packed, fold: Fold | None) -> _core.Uploaded:
         if self._held is None or self._held[0] != fold:
             self._held = None
-            self._held = fold, card().upload(runtime.workers(), packed)
+            self._held = fold, card().upload(runtime.workers(), packed.masked(*fold) if fold else packed)
         return self._held[1]
 
 
-class CudaEngine(CpuEngine):
+class CudaEngine(LocalEngine):
     def __init__(self, genotypes: Genotypes, cpu_calls: int | None = None) -> None:
         super().__init__(genotypes)
         card()
         calls = genotypes.n_samples * genotypes.n_variants
         self._cpu_calls = min(CPU_CALLS, calls // 4) if cpu_calls is None else cpu_calls
+        self._cpu = CpuEngine(genotypes)
         self.upload = _Upload()
 
     def on(self, genotypes: Genotypes) -> Engine:
@@ -72,11 +83,29 @@ class CudaEngine(CpuEngine):
         self._check(k)
         rows = np.arange(0, count, -(-count // min(count, MODELLED_SNPS)))
         kept = np.zeros((min(count, MODELLED_SNPS), k * (k + 1) // 2), np.float32)
-        uploaded = self.upload.of(self.packed(terms.fold), terms.fold)
-        step, sums = self._halves(point, terms, method, uploaded=uploaded, stored=kept)
-        if len(step.p) and method is not Method.EM:
-            step = step._replace(models=frequency_models(step.p, step.pressure, kept[: len(rows)], rows, terms))
-        return step, sums
+        p, pressure, gain, *sums = self.upload.of(self.genotypes.packed, terms.fold).sweep(
+            runtime.workers(),
+            *point,
+            terms.moves_q(method),
+            terms.moves_p(method),
+            method is Method.EM,
+            None if isinstance(terms.fixed_p, bool) else terms.fixed_p,
+            terms.snp_weights,
+            terms.ploidy,
+            kept,
+        )
+        weights = np.ones(len(p), np.uint8) if terms.snp_weights is None else terms.snp_weights[: len(p)]
+        models = None
+        if len(p) and method is not Method.EM:
+            models = Quadratics(p[rows], pressure[rows], kept[: len(rows)]).weighted(weights[rows])
+        slope = ((pressure * weights[:, None]).T @ p).astype(np.float64)
+        return FrequencyStep(p, gain, pressure, slope, models), SampleSums._make(sums)
+
+    def product(self, coding: Floats, operand: Floats, *, by_snp: bool) -> Floats:
+        return self._cpu.product(coding, operand, by_snp=by_snp)
+
+    def counts(self, labels: Labels, clusters: int, fold: Fold | None = None) -> Counts:
+        return self._cpu.counts(labels, clusters, fold)
 
     def _check(self, k: int) -> None:
         check_against_cpu(k)

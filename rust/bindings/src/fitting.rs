@@ -7,8 +7,6 @@ use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2, 
 use pyo3::prelude::*;
 
 use crate::arrays::{optional, quadratics, require, values};
-use crate::errors::gpu_to_python;
-use crate::gpu::Uploaded;
 use crate::packed::{Packed, Returned};
 use crate::workers::Workers;
 
@@ -24,9 +22,8 @@ pub struct Outcome<'py> {
     q_hessian: Rows<'py>,
 }
 
-/// With the `uploaded` calls of `packed` it runs on the GPU, and `stored` gets the Hessians of evenly spaced SNPs.
 #[pyfunction]
-#[pyo3(signature = (workers, packed, q, p, *, moves_q, moves_p, em=false, fixed_p=None, snp_weights=None, ploidy=None, thinning=1, phase=0, stored=None, uploaded=None))]
+#[pyo3(signature = (workers, packed, q, p, *, moves_q, moves_p, em=false, fixed_p=None, snp_weights=None, ploidy=None, thinning=1, phase=0, stored=None))]
 #[expect(clippy::too_many_arguments, reason = "keyword arguments in Python")]
 pub fn sweep<'py>(
     workers: &Bound<'py, Workers>,
@@ -42,7 +39,6 @@ pub fn sweep<'py>(
     thinning: usize,
     phase: usize,
     mut stored: Option<PyReadwriteArray2<f32>>,
-    uploaded: Option<&Uploaded>,
 ) -> PyResult<Outcome<'py>> {
     let (matrix, k) = (&packed.0, q.shape()[1]);
     require(k > 0 && thinning > 0, "K and the thinning must be at least 1")?;
@@ -62,22 +58,12 @@ pub fn sweep<'py>(
     };
     let stored = match &mut stored {
         Some(stored) => {
-            values(
-                stored,
-                "stored",
-                &[stored.shape()[0], triangle(k) + if uploaded.is_some() { 0 } else { k }],
-            )?;
+            values(stored, "stored", &[stored.shape()[0], triangle(k) + k])?;
             stored.as_slice_mut()?
         }
         None => &mut [],
     };
-    let outcome = match uploaded {
-        None => packed.run(workers, |context| sweep.run(context, stored))?,
-        Some(Uploaded(calls)) => {
-            require(calls.shape() == (matrix.samples(), matrix.snps()), "other calls were uploaded")?;
-            packed.run(workers, |context| Ok(calls.sweep(context, &sweep, stored)))?.map_err(gpu_to_python)?
-        }
-    };
+    let outcome = packed.run(workers, |context| sweep.run(context, stored))?;
     let py = workers.py();
     Ok(Outcome {
         p: outcome.p.into_pyarray(py),

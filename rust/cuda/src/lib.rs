@@ -11,3 +11,4 @@ pub use calls::Calls;
 pub use card::Card;
 pub use compiler::compile;
 pub use error::{Error, Result};
+pub use sweep::{Outcome, Sweep};

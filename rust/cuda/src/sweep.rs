@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use admixture::{Fixed, Method, Outcome, Sweep, triangle};
+use admixture::triangle;
 use genotypes::Context;
 use ndarray::Array2;
 
@@ -13,6 +13,27 @@ use crate::{Calls, Card, Result};
 /// Of the free memory, the most for the sums of all samples, and as much for those of a chunk of rows.
 const SUMS_SHARE: f64 = 0.25;
 const CHUNK_BYTES: usize = 1 << 30;
+
+pub struct Sweep<'a> {
+    pub k: usize,
+    pub q: &'a [f32],
+    pub p: &'a [f32],
+    pub em: bool,
+    pub moves_q: bool,
+    pub moves_p: bool,
+    pub fixed_p: Option<&'a [bool]>,
+    pub snp_weights: Option<&'a [u8]>,
+    pub ploidy: Option<&'a [u8]>,
+}
+
+pub struct Outcome {
+    pub p: Array2<f32>,
+    pub pressure: Array2<f32>,
+    pub p_gain: f64,
+    pub loglik: f64,
+    pub q_gradient: Array2<f32>,
+    pub q_hessian: Array2<f32>,
+}
 
 /// As in kernels/pass.cu.
 #[derive(Clone, Copy, PartialEq)]
@@ -108,13 +129,19 @@ impl Calls {
     /// The sweep of these calls, with every Hessian exact. `kept` gets those of evenly spaced SNPs, from the first.
     pub fn sweep(&self, context: &Context, sweep: &Sweep, kept: &mut [f32]) -> Result<Outcome> {
         let (card, k, samples, snps) = (&*self.card, sweep.k, self.matrix.samples(), self.matrix.snps());
-        let mode = if sweep.method == Method::Em { Mode::Em } else { Mode::Newton };
-        let p_mode = (!matches!(sweep.fixed_p, Fixed::All)).then_some(mode);
+        let mode = if sweep.em { Mode::Em } else { Mode::Newton };
+        let p_mode = sweep.moves_p.then_some(mode);
         let (q_mode, room) = (if sweep.moves_q { mode } else { Mode::Score }, card.room()?);
         let most = (room.min(CHUNK_BYTES) / (16 * width(k) + 12 * k + 16)).clamp(1, snps.max(1));
 
-        let sample_weights: Vec<f32> = (0..samples).map(|sample| sweep.sample_weight(sample)).collect();
-        let (q, alleles) = (Buffer::of(card, sweep.q)?, Buffer::of(card, &sweep.alleles())?);
+        let sample_weights: Vec<f32> = (0..samples)
+            .map(|sample| sweep.ploidy.map_or(1.0, |ploidy| f32::from(ploidy[sample]) / 2.0))
+            .collect();
+        let mut alleles = vec![0.0; k];
+        for (q, weight) in sweep.q.chunks_exact(k).zip(&sample_weights) {
+            alleles.iter_mut().zip(q).for_each(|(sum, q)| *sum += 2.0 * weight * q);
+        }
+        let (q, alleles) = (Buffer::of(card, sweep.q)?, Buffer::of(card, &alleles)?);
         let (sample_weights, hessians) =
             (Buffer::of(card, &sample_weights)?, Buffer::zeros(card, kept.len())?);
         let splits = card.splits(k, q_mode, samples, most, room);
@@ -138,7 +165,7 @@ impl Calls {
         self.each_chunk(context, most, |snps, calls| progress.add_chunk(snps, calls))?;
         hessians.read(kept)?;
 
-        let (gradient_width, hessian_width) = sweep.sum_widths();
+        let (gradient_width, hessian_width) = [(0, 0), (k, triangle(k)), (k, 0)][q_mode as usize];
         let (mut q_gradient, mut q_hessian) =
             (vec![0.0; samples * gradient_width], vec![0.0; samples * hessian_width]);
         let (gradients, hessians) =
@@ -166,8 +193,8 @@ impl Progress<'_> {
         let (card, k, count, samples) = (self.card, self.sweep.k, snps.len(), self.pass.samples as usize);
         let by_snp =
             |value: &dyn Fn(usize) -> u8| Buffer::of(card, &snps.clone().map(value).collect::<Vec<_>>());
-        let weights = by_snp(&|snp| self.sweep.snp_weight(snp))?;
-        let fixed = by_snp(&|snp| self.sweep.fixed_p.holds(snp).into())?;
+        let weights = by_snp(&|snp| self.sweep.snp_weights.map_or(1, |weights| weights[snp]))?;
+        let fixed = by_snp(&|snp| self.sweep.fixed_p.is_some_and(|fixed| fixed[snp]).into())?;
         let entries = snps.start * k..snps.end * k;
         let p = Buffer::of(card, &self.sweep.p[entries.clone()])?;
         let (oriented, flipped) = (Buffer::<f32>::zeros(card, count * k)?, Buffer::<u8>::zeros(card, count)?);
