@@ -67,16 +67,15 @@ def cli(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def gpu(tmp_path_factory):
     """A stand-in for the driver, which runs the kernels on the CPU. With OPENADMIX_TEST_GPU=1, None and a real card."""
+    folder, sources = tmp_path_factory.mktemp("gpu"), Path(__file__).with_name("gpu")
+    os.environ["XDG_CACHE_HOME"] = str(folder)
     if os.environ.get("OPENADMIX_TEST_GPU"):
         return None
-    compiler, folder, sources = program("c++"), tmp_path_factory.mktemp("gpu"), Path(__file__).with_name("gpu")
+    # A library that is loaded already is found by its name. This one is NVRTC too.
+    library = os.environ["OPENADMIX_NVRTC"] = str(folder / "libcuda.so")
     paths = f'-DFOLDER="{folder}"', f'-DTHREADS_HEADER="{sources / "threads.h"}"'
-    libraries = []
-    # A library that is loaded already is found by its name.
-    for name in ("libcuda.so", "libnvrtc.so"):
-        compiler("-shared", "-fPIC", f"-Wl,-soname,{name}", *paths, sources / "stand_in.cpp", "-o", folder / name)
-        libraries.append(ctypes.CDLL(folder / name))
-    return libraries[0]
+    program("c++")("-shared", "-fPIC", "-Wl,-soname,libcuda.so", *paths, sources / "stand_in.cpp", "-o", library)
+    return ctypes.CDLL(library)
 
 
 @pytest.fixture(params=["cpu", "cuda"])

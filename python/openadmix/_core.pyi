@@ -11,22 +11,25 @@ from openadmix.arrays import Bytes, Counts, Doubles, Flags, Floats, Indices, Lab
 __all__ = [
     "BOUND",
     "Card",
+    "CardMark",
+    "CardMemory",
+    "CardModule",
     "Models",
     "Packed",
-    "Uploaded",
     "Workers",
     "__version__",
     "best_shift",
-    "compile_kernels",
     "convert_ped",
     "convert_variant_calls",
     "extrapolate",
     "feature_scores",
     "fst",
+    "kernel_constants",
     "kmeans",
     "layout",
     "minimise",
     "pair_counts",
+    "places_in",
     "rebase",
     "residual_sums",
     "screen_pairs",
@@ -82,26 +85,33 @@ class Card:
     def __new__(cls) -> Card: ...
     @property
     def name(self) -> str: ...
-    def upload(self, workers: Workers, packed: Packed) -> Uploaded: ...
-    def best_proportions(self, rows: Floats, gradients: Floats, hessians: Floats) -> tuple[Floats, float]: ...
+    @property
+    def capability(self) -> int: ...
+    @property
+    def processors(self) -> int: ...
+    def free_bytes(self) -> int: ...
+    def trim(self) -> None: ...
+    def mark(self) -> CardMark: ...
+    def allocate(self, bytes: int) -> CardMemory: ...
+    def load(self, code: bytes) -> CardModule: ...
+    def send(
+        self, workers: Workers, packed: Packed, snps: tuple[int, int], memory: CardMemory, after: CardMark
+    ) -> None: ...
 
 @final
-class Uploaded:
+class CardMark: ...
+
+@final
+class CardMemory:
     @property
-    def resident_snps(self) -> int: ...
-    def sweep(
-        self,
-        workers: Workers,
-        q: Floats,
-        p: Floats,
-        moves_q: bool,
-        moves_p: bool,
-        em: bool,
-        fixed_p: Flags | None,
-        snp_weights: Bytes | None,
-        ploidy: Bytes | None,
-        kept: Floats,
-    ) -> tuple[Floats, Floats, float, float, Floats, Floats]: ...
+    def address(self) -> int: ...
+    def clear(self) -> None: ...
+    def write(self, source: Bytes) -> None: ...
+    def read(self, target: Bytes) -> None: ...
+
+@final
+class CardModule:
+    def launch(self, kernel: str, grid: tuple[int, int, int], threads: int, arguments: Sequence[int]) -> None: ...
 
 @type_check_only
 class Outcome(TypedDict):
@@ -173,7 +183,10 @@ def minimise(
 def layout(packed: Packed) -> Layout: ...
 def feature_scores(workers: Workers, counts: Counts, slope: Doubles, intercept: Doubles) -> Doubles: ...
 def kmeans(workers: Workers, points: Floats, k: int, seeds: Sequence[int]) -> list[tuple[Floats, float]]: ...
-def compile_kernels(k: int, capability: int) -> str: ...
+def kernel_constants() -> dict[str, str]: ...
+def places_in(
+    view: Packed, whole: Packed
+) -> tuple[Counts, Counts, tuple[NDArray[np.uint64], Counts, Counts] | None] | None: ...
 def simd_levels() -> list[str]: ...
 def convert_variant_calls(
     workers: Workers, path: str | PathLike[str], bed: str | PathLike[str]

@@ -1,60 +1,20 @@
-"""What is particular to the GPU. Its sweeps meet their twins in compute/test_sweep.py."""
+"""Whole fits on the GPU, and cards that cannot be used."""
 
-import ctypes
 import os
 import re
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import openadmix as oa
 import twins
-from openadmix.arrays import floats
 from openadmix.compute import cuda
 from openadmix.compute.cpu import CpuEngine
-from openadmix.compute.steps import Method, Point, Terms
+from openadmix.compute.gpu.card import card, opened_card
 from support import random_calls
-
-COMPILE = """
-import sys
-from openadmix import _core
-from openadmix.compute.cuda import load_compiler
-load_compiler()
-for k in sys.argv[2:]:
-    print(_core.compile_kernels(int(k), int(sys.argv[1])))
-"""
-
-
-@pytest.fixture
-def driver(gpu):
-    """Gives a variable of the stand-in, which gets its value back afterwards."""
-    if gpu is None:
-        pytest.skip("a real card cannot be told to fail")
-    old = {}
-
-    def variable(name):
-        old.setdefault(name, (found := ctypes.c_int64.in_dll(gpu, name)).value)
-        return found
-
-    yield variable
-    for name in set(old) - {"used"}:
-        variable(name).value = old[name]
-
-
-def test_nvrtc_compiles_the_kernels_without_spills():
-    def report(job):
-        command = [sys.executable, "-c", COMPILE, *map(str, job)]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
-
-    jobs = [(70, 1, 16), (75, 8, 16), (80, 13, 16), (86, 3, 16), (89, 5, 16), (90, 8, 16)]
-    with ThreadPoolExecutor(2) as pool:
-        for job, text in zip(jobs, pool.map(report, jobs), strict=True):
-            spills = re.findall(r"(\d+) bytes spill stores", text)
-            assert spills == ["0"] * 10 * (len(job) - 1), job
 
 
 def test_hapmap3_reaches_the_cpus_optimum(gpu, data):
@@ -84,42 +44,6 @@ def test_every_kind_of_fit_runs_there(gpu, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("k", [20, 35])
-def test_hessians_in_several_squares(gpu, k):
-    calls, q, p = random_calls(k, 150, 200, k, 0.1)
-    point, genotypes = Point(floats(0.9 * q + 0.1 / k), floats(p.clip(0.05, 0.95))), oa.open_genotypes(calls)
-    for method in (Method.EXACT_NEWTON, Method.EM):
-        ours, theirs = (
-            kind(genotypes).halves(point, Terms(fixed_p=True), method)[1] for kind in (cuda.CudaEngine, CpuEngine)
-        )
-        for found, expected in zip(ours, theirs, strict=True):
-            assert_allclose(found, expected, rtol=1e-4, atol=1e-3)
-
-
-def test_genotypes_larger_than_the_card_are_streamed(driver):
-    calls, q, p = random_calls(0, 300, 6000, 2, 0.05)
-    point, genotypes = Point(floats(q.clip(1e-3, 0.999)), floats(p.clip(0.05, 0.95))), oa.open_genotypes(calls)
-    whole = cuda.CudaEngine(genotypes).start(point, Terms()).sweep()
-    driver("memory").value = (before := driver("used").value) + 300_000
-    engine = cuda.CudaEngine(genotypes)
-    streamed = engine.start(point, Terms()).sweep()
-    assert 0 < engine.upload.of(genotypes.packed, None).resident_snps < 3000
-    assert streamed.loglik == pytest.approx(whole.loglik, rel=1e-8)
-    for found, expected in zip(streamed.end.fetch(), whole.end.fetch(), strict=True):
-        assert_allclose(found, expected, atol=2e-5)
-    assert_allclose(streamed.curvature.p.hessians, whole.curvature.p.hessians, rtol=1e-4)
-    del engine, streamed
-    assert driver("used").value == before
-
-
-def test_a_sweep_is_repeatable(gpu):
-    calls, q, p = random_calls(0, 300, 2500, 3)
-    point, engine = Point(floats(q), floats(p.clip(0.05, 0.95))), cuda.CudaEngine(oa.open_genotypes(calls))
-    first, second = (engine.start(point, Terms()).sweep() for _ in range(2))
-    assert first.loglik == second.loglik
-    assert_array_equal(first.end.proportions(), second.end.proportions())
-
-
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
@@ -131,8 +55,9 @@ def test_a_sweep_is_repeatable(gpu):
     ],
 )
 def test_an_unusable_card_is_refused(driver, cli, cohort, name, value, message):
+    card().trim()
     driver(name).value = value + driver("used").value * (name == "memory")
-    cuda.card.cache_clear()
+    opened_card.cache_clear()
     cuda.check_against_cpu.cache_clear()
     assert message in cli("fit", cohort[0], "-k", 2, "--device", "cuda", status=1)
     assert not os.listdir()

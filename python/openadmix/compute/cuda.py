@@ -1,114 +1,117 @@
-"""The engine for an NVIDIA GPU. Sweeps run there, and the other passes on the CPUs."""
+"""The engine for an NVIDIA GPU. A fit's genotypes, Q and P stay there."""
 
-import ctypes
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
+import threading
+from contextlib import suppress
+from functools import cache, cached_property
+from typing import Self
 
 import numpy as np
 
 from openadmix import _core, runtime
-from openadmix.arrays import Counts, Floats, Labels, floats
+from openadmix.arrays import Counts, Floats, Indices, Labels, floats
 from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.engine import Engine, LocalEngine
-from openadmix.compute.steps import (
-    MODELLED_SNPS,
-    Fold,
-    FrequencyStep,
-    Halves,
-    Method,
-    Point,
-    Quadratics,
-    SampleSums,
-    Terms,
-)
+from openadmix.compute.gpu.arrays import CardArray
+from openadmix.compute.gpu.calls import CardCalls
+from openadmix.compute.gpu.card import card as card
+from openadmix.compute.gpu.plan import Plan
+from openadmix.compute.gpu.state import CardState
+from openadmix.compute.gpu.sweep import Sweeper
+from openadmix.compute.state import State
+from openadmix.compute.steps import Fold, Halves, Method, Point, Terms
 from openadmix.errors import DeviceError
 from openadmix.io.genotypes import Genotypes, from_array
 
-# A thinned view with fewer calls is swept on the CPUs sooner than kernels for each of the search's K would compile.
-CPU_CALLS = 20_000_000
+# The CPUs search a thinned view with fewer calls sooner than kernels for each of the search's K would compile.
+CPU_CALLS = 100_000_000
 # Between the CPU's sweep and the GPU's: in Q and P, and as a share of the log-likelihood.
 ROWS_DIFFER, LOGLIKS_DIFFER = 2e-3, 1e-5
 
 
-@cache
-def load_compiler() -> None:
-    """NVRTC from PyPI is on no search path, but once it is loaded, its name finds it."""
-    package = find_spec("nvidia")
-    for folder in package.submodule_search_locations or () if package else ():
-        for pattern in ("*/libnvrtc-builtins.so.*", "*/libnvrtc.so.*", "*/nvrtc-builtins64_*.dll", "*/nvrtc64_*_0.dll"):
-            for library in Path(folder, "cuda_nvrtc").glob(pattern):
-                ctypes.CDLL(str(library))
-
-
-@cache
-def card() -> _core.Card:
-    opened = _core.Card()
-    load_compiler()
-    return opened
-
-
 class _Upload:
-    """One view's calls on the card, under one fold mask at a time."""
+    """One view's calls, which go to the card when they are first wanted."""
 
-    def __init__(self) -> None:
-        self._held: tuple[Fold | None, _core.Uploaded] | None = None
+    def __init__(self, packed: _core.Packed, larger: Self | None) -> None:
+        self._packed, self._larger, self._lock = packed, larger, threading.Lock()
+        self._calls: CardCalls | None = None
+        self._card = card()
 
-    def of(self, packed: _core.Packed, fold: Fold | None) -> _core.Uploaded:
-        if self._held is None or self._held[0] != fold:
-            self._held = None
-            self._held = fold, card().upload(runtime.workers(), packed.masked(*fold) if fold else packed)
-        return self._held[1]
+    def calls(self, fold: Fold | None = None) -> CardCalls:
+        with self._lock:
+            self._calls = self._calls or CardCalls(self._packed, self._nearest())
+        return CardCalls(self._packed.masked(*fold), self._calls) if fold else self._calls
+
+    def _nearest(self) -> CardCalls | None:
+        return self._calls or (self._larger._nearest() if self._larger else None)
+
+    def __del__(self) -> None:
+        # A view keeps the one that it was cut from, so the first goes last.
+        self._calls = None
+        if self._larger is None:
+            with suppress(DeviceError, AttributeError):
+                self._card.trim()
 
 
 class CudaEngine(LocalEngine):
-    def __init__(self, genotypes: Genotypes, cpu_calls: int | None = None) -> None:
+    def __init__(self, genotypes: Genotypes, larger: CudaEngine | None = None) -> None:
         super().__init__(genotypes)
-        card()
-        calls = genotypes.n_samples * genotypes.n_variants
-        self._cpu_calls = min(CPU_CALLS, calls // 4) if cpu_calls is None else cpu_calls
-        self._cpu = CpuEngine(genotypes)
-        self.upload = _Upload()
+        # Thinned views have at most half of all the calls.
+        self._cpu_calls: int = larger._cpu_calls if larger else min(CPU_CALLS, _size(genotypes) // 2)
+        shares = larger is not None and larger.genotypes is genotypes
+        upload = larger.upload if larger else None
+        self.upload: _Upload = upload if upload and shares else _Upload(genotypes.packed, upload)
+        self._last_sweeper: Sweeper | None = None
 
     def on(self, genotypes: Genotypes) -> Engine:
-        if genotypes.n_samples * genotypes.n_variants < self._cpu_calls:
+        if _size(genotypes) <= self._cpu_calls:
             return CpuEngine(genotypes)
-        engine = CudaEngine(genotypes, self._cpu_calls)
-        if genotypes is self.genotypes:
-            engine.upload = self.upload
+        engine = CudaEngine(genotypes, self)
+        if engine.upload.calls().is_resident:
+            genotypes.count_with(engine._count)
         return engine
 
+    def start(self, point: Point, terms: Terms) -> State:
+        if terms.sparsity or (terms.haploid and terms.haploid.snps.any()):
+            return super().start(point, terms)
+        return CardState(self._sweeper(terms, point.q.shape[1]), CardArray.of(point.q), CardArray.of(point.p))
+
     def halves(self, point: Point, terms: Terms, method: Method) -> Halves:
-        k, count = point.q.shape[1], len(point.p)
-        self._check(k)
-        rows = np.arange(0, count, -(-count // min(count, MODELLED_SNPS)))
-        kept = np.zeros((min(count, MODELLED_SNPS), k * (k + 1) // 2), np.float32)
-        p, pressure, gain, *sums = self.upload.of(self.genotypes.packed, terms.fold).sweep(
-            runtime.workers(),
-            *point,
-            terms.moves_q(method),
-            terms.moves_p(method),
-            method is Method.EM,
-            None if isinstance(terms.fixed_p, bool) else terms.fixed_p,
-            terms.snp_weights,
-            terms.ploidy,
-            kept,
-        )
-        weights = np.ones(len(p), np.uint8) if terms.snp_weights is None else terms.snp_weights[: len(p)]
-        models = None
-        if len(p) and method is not Method.EM:
-            models = Quadratics(p[rows], pressure[rows], kept[: len(rows)]).weighted(weights[rows])
-        slope = ((pressure * weights[:, None]).T @ p).astype(np.float64)
-        return FrequencyStep(p, gain, pressure, slope, models), SampleSums._make(sums)
+        sweeper, k = self._last_sweeper, point.q.shape[1]
+        if sweeper is None or sweeper.plan.terms is not terms or sweeper.plan.k != k:
+            # The old one's memory is wanted for the new.
+            sweeper = self._last_sweeper = None
+            sweeper = self._last_sweeper = self._sweeper(terms, k)
+        return sweeper.halves(CardArray.of(point.q), CardArray.of(point.p), method).fetch()
 
     def product(self, coding: Floats, operand: Floats, *, by_snp: bool) -> Floats:
-        return self._cpu.product(coding, operand, by_snp=by_snp)
+        # The CPUs would take longer to send a call than to multiply by it.
+        calls = self.upload.calls()
+        return (calls if calls.is_resident else CpuEngine(self.genotypes)).product(coding, operand, by_snp=by_snp)
 
     def counts(self, labels: Labels, clusters: int, fold: Fold | None = None) -> Counts:
-        return self._cpu.counts(labels, clusters, fold)
+        if self.upload.calls().is_resident:
+            return self.upload.calls(fold).counts(labels, clusters)
+        return CpuEngine(self.genotypes).counts(labels, clusters, fold)
+
+    def _count(self) -> tuple[Counts, Indices]:
+        calls = self.upload.calls()
+        return calls.counts(np.zeros(calls.samples, np.int32), 1)[:, 0], calls.sample_counts()
+
+    @cached_property
+    def _fewest_calls(self) -> int:
+        calls = self.genotypes.sample_counts.sum(axis=1)
+        return int(calls.min(where=calls > 0, initial=self.genotypes.n_variants))
+
+    def _sweeper(self, terms: Terms, k: int) -> Sweeper:
+        self._check(k)
+        return Sweeper(Plan(self.upload.calls(terms.fold), terms, k), self._fewest_calls)
 
     def _check(self, k: int) -> None:
         check_against_cpu(k)
+
+
+def _size(genotypes: Genotypes) -> int:
+    return genotypes.n_samples * genotypes.n_variants
 
 
 class _Unchecked(CudaEngine):

@@ -1,24 +1,34 @@
-//! The GPU, and genotypes that lie on it.
+//! The GPU: its memory, its kernels, and genotypes on their way to it.
 
+use std::collections::HashMap;
+use std::ffi::CString;
 use std::sync::Arc;
 
-use ndarray::Ix2;
-use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods};
+use admixture::{BOUND, MAX_SHRINK, qp};
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
 
-use crate::arrays::{optional, quadratics, require, values};
+use crate::arrays::{require, values};
 use crate::errors::gpu_to_python;
 use crate::packed::{Packed, Returned};
 use crate::workers::Workers;
 
+/// Any call of the driver may wait for the card.
+fn detached<T: Send>(py: Python, call: impl FnOnce() -> cuda::Result<T> + Send) -> PyResult<T> {
+    py.detach(call).map_err(gpu_to_python)
+}
+
 #[pyclass(frozen, module = "openadmix._core")]
 pub struct Card(Arc<cuda::Card>);
+
+#[pyclass(frozen, module = "openadmix._core")]
+pub struct CardMark(cuda::Mark);
 
 #[pymethods]
 impl Card {
     #[new]
     fn new(py: Python) -> PyResult<Self> {
-        Ok(Self(Arc::new(py.detach(cuda::Card::open).map_err(gpu_to_python)?)))
+        Ok(Self(Arc::new(detached(py, cuda::Card::open)?)))
     }
 
     #[getter]
@@ -26,81 +36,123 @@ impl Card {
         &self.0.name
     }
 
-    fn upload(&self, workers: &Bound<Workers>, packed: &Packed) -> PyResult<Uploaded> {
-        require(packed.0.samples() > 0, "there must be a sample")?;
-        let calls = packed
-            .run(workers, |context| Ok(cuda::Calls::upload(context, self.0.clone(), packed.0.clone())))?;
-        Ok(Uploaded(calls.map_err(gpu_to_python)?))
+    #[getter]
+    fn capability(&self) -> i32 {
+        self.0.capability
     }
 
-    fn best_proportions<'py>(
+    #[getter]
+    fn processors(&self) -> usize {
+        self.0.processors
+    }
+
+    fn free_bytes(&self, py: Python) -> PyResult<usize> {
+        detached(py, || self.0.free_bytes())
+    }
+
+    fn trim(&self, py: Python) -> PyResult<()> {
+        detached(py, || self.0.trim())
+    }
+
+    fn mark(&self) -> PyResult<CardMark> {
+        self.0.mark().map(CardMark).map_err(gpu_to_python)
+    }
+
+    fn allocate(&self, py: Python, bytes: usize) -> PyResult<CardMemory> {
+        detached(py, || cuda::Memory::new(self.0.clone(), bytes)).map(CardMemory)
+    }
+
+    fn load(&self, py: Python, code: &[u8]) -> PyResult<CardModule> {
+        // SAFETY: the only caller passes what NVRTC gave it, or a copy whose digest it has checked.
+        detached(py, || unsafe { cuda::Module::load(self.0.clone(), code) }).map(CardModule)
+    }
+
+    fn send(
         &self,
-        py: Python<'py>,
-        rows: PyReadonlyArray2<f32>,
-        gradients: PyReadonlyArray2<f32>,
-        hessians: PyReadonlyArray2<f32>,
-    ) -> PyResult<(Returned<'py, f32, Ix2>, f64)> {
-        let (rows, gradients, hessians, k) = quadratics(&rows, &gradients, &hessians)?;
-        let (best, gain) =
-            py.detach(|| self.0.best_proportions(k, rows, gradients, hessians)).map_err(gpu_to_python)?;
-        Ok((best.into_pyarray(py), gain))
+        workers: &Bound<Workers>,
+        packed: &Packed,
+        snps: (usize, usize),
+        memory: &CardMemory,
+        after: &CardMark,
+    ) -> PyResult<()> {
+        let (snps, row_bytes) = (snps.0..snps.1, 8 * genotypes::transfer::row_words(&packed.0));
+        require(row_bytes > 0, "there must be a sample")?;
+        require(
+            snps.end <= packed.0.snps() && snps.len() * row_bytes <= memory.0.bytes(),
+            "the SNPs must fit",
+        )?;
+        packed
+            .run(workers, |context| Ok(self.0.send(context, &packed.0, snps, &memory.0, &after.0)))?
+            .map_err(gpu_to_python)
     }
 }
 
 #[pyclass(frozen, module = "openadmix._core")]
-pub struct Uploaded(cuda::Calls);
-
-type Rows<'py> = Returned<'py, f32, Ix2>;
+pub struct CardMemory(cuda::Memory);
 
 #[pymethods]
-impl Uploaded {
+impl CardMemory {
     #[getter]
-    fn resident_snps(&self) -> usize {
-        self.0.resident_snps()
+    fn address(&self) -> u64 {
+        self.0.address()
     }
 
-    /// P, its pressure and its gain, then the log-likelihood and Q's sums. `kept` gets evenly spaced SNPs' Hessians.
-    #[expect(clippy::too_many_arguments, reason = "keyword arguments in Python")]
-    fn sweep<'py>(
-        &self,
-        workers: &Bound<'py, Workers>,
-        q: PyReadonlyArray2<f32>,
-        p: PyReadonlyArray2<f32>,
-        moves_q: bool,
-        moves_p: bool,
-        em: bool,
-        fixed_p: Option<PyReadonlyArray1<bool>>,
-        snp_weights: Option<PyReadonlyArray1<u8>>,
-        ploidy: Option<PyReadonlyArray1<u8>>,
-        mut kept: PyReadwriteArray2<f32>,
-    ) -> PyResult<(Rows<'py>, Rows<'py>, f64, f64, Rows<'py>, Rows<'py>)> {
-        let ((samples, snps), k, py) = (self.0.shape(), q.shape()[1], workers.py());
-        require(k > 0, "K must be at least 1")?;
-        let sweep = cuda::Sweep {
-            k,
-            q: values(&q, "q", &[samples, k])?,
-            p: values(&p, "p", &[snps, k])?,
-            em,
-            moves_q,
-            moves_p,
-            fixed_p: optional(&fixed_p, "fixed_p", snps)?,
-            snp_weights: optional(&snp_weights, "snp_weights", snps)?,
-            ploidy: optional(&ploidy, "ploidy", samples)?,
-        };
-        values(&kept, "kept", &[kept.shape()[0], admixture::triangle(k)])?;
-        let kept = kept.as_slice_mut()?;
-        let cuda::Outcome { p, pressure, p_gain, loglik, q_gradient, q_hessian } = workers
-            .get()
-            .run(py, |context| Ok(self.0.sweep(context, &sweep, kept)))?
-            .map_err(gpu_to_python)?;
-        let [p, pressure, q_gradient, q_hessian] =
-            [p, pressure, q_gradient, q_hessian].map(|rows| rows.into_pyarray(py));
-        Ok((p, pressure, p_gain, loglik, q_gradient, q_hessian))
+    fn clear(&self) -> PyResult<()> {
+        self.0.clear().map_err(gpu_to_python)
+    }
+
+    fn write(&self, py: Python, source: PyReadonlyArray1<u8>) -> PyResult<()> {
+        let source = values(&source, "source", &[self.0.bytes()])?;
+        detached(py, || self.0.write(source))
+    }
+
+    fn read(&self, py: Python, mut target: PyReadwriteArray1<u8>) -> PyResult<()> {
+        values(&target, "target", &[self.0.bytes()])?;
+        let target = target.as_slice_mut()?;
+        detached(py, || self.0.read(target))
     }
 }
 
-/// The assembler's report on the kernels for K populations and a compute capability such as 90. It needs no GPU.
+#[pyclass(frozen, module = "openadmix._core")]
+pub struct CardModule(cuda::Module);
+
+#[pymethods]
+impl CardModule {
+    fn launch(&self, kernel: &str, grid: (u32, u32, u32), threads: u32, arguments: Vec<u64>) -> PyResult<()> {
+        require(arguments.len() <= cuda::MAX_ARGUMENTS, "there are too many arguments")?;
+        // SAFETY: the only caller makes a word of each parameter in the kernel's source, and knows no larger type.
+        unsafe { self.0.launch(CString::new(kernel)?, grid, threads, &arguments) }.map_err(gpu_to_python)
+    }
+}
+
+type Numbers<'py> = Returned<'py, u32>;
+type Mask<'py> = (Returned<'py, u64>, Numbers<'py>, Numbers<'py>);
+
+/// The places of a view's SNPs and samples in `whole`, and its fold's tape, starts and stored samples.
 #[pyfunction]
-pub fn compile_kernels(py: Python, k: usize, capability: i32) -> PyResult<String> {
-    Ok(py.detach(|| cuda::compile(k, capability)).map_err(gpu_to_python)?.1)
+pub fn places_in<'py>(
+    py: Python<'py>,
+    view: &Packed,
+    whole: &Packed,
+) -> Option<(Numbers<'py>, Numbers<'py>, Option<Mask<'py>>)> {
+    let places = py.detach(|| view.0.places_in(&whole.0))?;
+    let mask = places.mask.map(|mask| {
+        (mask.tape.into_pyarray(py), mask.starts.into_pyarray(py), mask.stored_samples.into_pyarray(py))
+    });
+    Some((places.snps.into_pyarray(py), places.samples.into_pyarray(py), mask))
+}
+
+/// What the GPU's kernels share with the CPU's, as literals of C.
+#[pyfunction]
+pub fn kernel_constants() -> HashMap<&'static str, String> {
+    let counts = [("BLOCK_ROUNDS", qp::BLOCK_ROUNDS), ("MAX_ROUNDS", qp::MAX_ROUNDS)];
+    let numbers = [
+        ("BOUND", BOUND),
+        ("MAX_SHRINK", MAX_SHRINK),
+        ("RIDGE", qp::RIDGE),
+        ("LEAST_CURVATURE", qp::LEAST_CURVATURE),
+        ("LEAST_GAIN", qp::LEAST_GAIN),
+    ];
+    let counts = counts.map(|(name, value)| (name, value.to_string()));
+    counts.into_iter().chain(numbers.map(|(name, value)| (name, format!("{value:e}f")))).collect()
 }

@@ -29,7 +29,7 @@ mod _core {
     #[pymodule_export]
     use crate::fitting::{Models, best_shift, extrapolate, rebase, sweep};
     #[pymodule_export]
-    use crate::gpu::{Card, Uploaded, compile_kernels};
+    use crate::gpu::{Card, CardMark, CardMemory, CardModule, kernel_constants, places_in};
     #[pymodule_export]
     use crate::layout::layout;
     #[pymodule_export]

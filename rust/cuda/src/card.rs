@@ -1,29 +1,31 @@
-//! The GPU, and the kernels that have been compiled for it.
+//! The GPU. All work but the sending of genotypes goes to one stream, which keeps it in order.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex};
 
-use cudarc::driver::sys::{self, CUdevice_attribute};
-use cudarc::driver::{CudaContext, CudaModule, CudaStream, LaunchConfig, PushKernelArg};
-use cudarc::nvrtc::Ptx;
+use cudarc::driver::result::{device, mem_pool};
+use cudarc::driver::sys::{self, CUdevice_attribute, CUmemPool_attribute, CUmemoryPool};
+use cudarc::driver::{CudaContext, CudaEvent, CudaStream};
 
-use crate::compiler::{THREADS, compile};
-use crate::pass::Pass;
+use crate::sending::Stage;
 use crate::{Error, Result};
 
 const LEAST_DRIVER: i32 = 12_000;
 const LEAST_CAPABILITY: i32 = 70;
-/// Enough to keep each multiprocessor full, and the last wave of blocks a small part of the whole.
-const BLOCKS_PER_PROCESSOR: usize = 24;
 
 pub struct Card {
     pub name: String,
+    /// Such as 90, for 9.0.
+    pub capability: i32,
+    pub processors: usize,
     pub(crate) stream: Arc<CudaStream>,
-    pub(crate) blocks_wanted: usize,
-    capability: i32,
-    modules: Mutex<HashMap<usize, Arc<CudaModule>>>,
+    /// Copies on this one overlap with kernels on the other.
+    pub(crate) sending: Arc<CudaStream>,
+    pub(crate) idle_stages: Mutex<Vec<[Stage; 2]>>,
+    pub(crate) has_pool: bool,
 }
+
+/// The point that the work given to the card so far will reach.
+pub struct Mark(pub(crate) CudaEvent);
 
 impl Card {
     /// The first that CUDA_VISIBLE_DEVICES shows.
@@ -40,41 +42,74 @@ impl Card {
             return Err(Error::OldDriver(version));
         }
         let context = CudaContext::new(0)?;
-        // SAFETY: all work goes to one stream, which keeps it in order.
+        // SAFETY: this only concerns cudarc's own arrays, and `Memory` is not one.
         unsafe { context.disable_event_tracking() };
         let (major, minor) = context.compute_capability()?;
         if 10 * major + minor < LEAST_CAPABILITY {
             return Err(Error::OldCard(major, minor));
         }
-        let processors = context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-        Ok(Self {
+        let card = Self {
             name: context.name()?,
-            stream: context.default_stream(),
-            blocks_wanted: BLOCKS_PER_PROCESSOR * processors as usize,
             capability: 10 * major + minor,
-            modules: Mutex::default(),
-        })
-    }
-
-    pub(crate) fn free_bytes(&self) -> Result<usize> {
-        // Freed memory goes back to the card when the stream is next waited for.
-        self.stream.synchronize()?;
-        Ok(self.stream.context().mem_get_info()?.0)
-    }
-
-    /// Runs a kernel with a thread for each of `rows`, times the other two sides of its grid.
-    pub(crate) fn launch(&self, kernel: &str, k: usize, [rows, y, z]: [usize; 3], pass: &Pass) -> Result<()> {
-        let function = match self.modules.lock().expect("no holder panics").entry(k) {
-            Entry::Occupied(module) => module.get().load_function(kernel)?,
-            Entry::Vacant(place) => {
-                let code = Ptx::from_binary(compile(k, self.capability)?.0);
-                place.insert(self.stream.context().load_module(code)?).load_function(kernel)?
-            }
+            processors: context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?
+                as usize,
+            stream: context.default_stream(),
+            sending: context.new_stream()?,
+            idle_stages: Mutex::default(),
+            has_pool: context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? > 0,
         };
-        let grid_dim = (rows.div_ceil(THREADS) as u32, y as u32, z as u32);
-        let config = LaunchConfig { grid_dim, block_dim: (THREADS as u32, 1, 1), shared_mem_bytes: 0 };
-        // SAFETY: every kernel takes one Pass, whose arrays the callers size for its counts and keep alive.
-        unsafe { self.stream.launch_builder(&function).arg(pass).launch(config) }?;
+        if let Some(pool) = card.pool()? {
+            // By default a pool gives freed memory back at every wait, and each sweep would map it anew.
+            let (attribute, mut never) = (CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
+            // SAFETY: the attribute is a u64.
+            unsafe { mem_pool::set_attribute(pool, attribute, (&raw mut never).cast()) }?;
+        }
+        Ok(card)
+    }
+
+    /// Makes this the calling thread's card, as any call of the driver needs.
+    pub(crate) fn bind(&self) -> Result<()> {
+        Ok(self.stream.context().bind_to_thread()?)
+    }
+
+    fn pool(&self) -> Result<Option<CUmemoryPool>> {
+        // SAFETY: the device is the context's own.
+        let pool = || unsafe { device::get_default_mem_pool(self.stream.context().cu_device()) };
+        Ok(self.has_pool.then(pool).transpose()?)
+    }
+
+    /// With what the pool holds and nothing uses.
+    pub fn free_bytes(&self) -> Result<usize> {
+        self.stream.synchronize()?;
+        let (mut reserved, mut used) = (0u64, 0u64);
+        if let Some(pool) = self.pool()? {
+            use CUmemPool_attribute::{
+                CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
+            };
+            // SAFETY: both attributes are u64.
+            unsafe {
+                mem_pool::get_attribute(
+                    pool,
+                    CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+                    (&raw mut reserved).cast(),
+                )?;
+                mem_pool::get_attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, (&raw mut used).cast())?;
+            }
+        }
+        Ok(self.stream.context().mem_get_info()?.0 + reserved.saturating_sub(used) as usize)
+    }
+
+    /// Lets other programs have the memory that the pool holds and nothing uses.
+    pub fn trim(&self) -> Result<()> {
+        self.stream.synchronize()?;
+        if let Some(pool) = self.pool()? {
+            // SAFETY: the default pool lasts as long as the process.
+            unsafe { mem_pool::trim_to(pool, 0) }?;
+        }
         Ok(())
+    }
+
+    pub fn mark(&self) -> Result<Mark> {
+        Ok(Mark(self.stream.record_event(None)?))
     }
 }

@@ -11,10 +11,6 @@ pub enum Error {
     OldDriver(i32),
     #[error("The GPU has compute capability {0}.{1}, and 7.0 is needed. Use --device cpu.")]
     OldCard(i32, i32),
-    #[error("NVRTC, which compiles the kernels, was not found. Install openadmix with the extra [cuda].")]
-    NoCompiler,
-    #[error("NVRTC cannot compile for this GPU. A newer one may. It says: {0}")]
-    Compilation(String),
     #[error(
         "The GPU has too little free memory for this many samples at this K. Free some, or use --device cpu."
     )]

@@ -1,14 +1,15 @@
-//! The sweep on an NVIDIA GPU. The driver and NVRTC are loaded when first needed, so nothing links against CUDA.
+//! An NVIDIA GPU: its memory, its kernels, and genotypes on their way to it.
+//!
+//! The driver is loaded when first needed, so nothing links against CUDA. The kernels, and the order in which they
+//! run, are in `python/openadmix/compute/gpu`.
 
-mod calls;
 mod card;
-mod compiler;
 mod error;
-mod pass;
-mod sweep;
+mod memory;
+mod module;
+mod sending;
 
-pub use calls::Calls;
-pub use card::Card;
-pub use compiler::compile;
+pub use card::{Card, Mark};
 pub use error::{Error, Result};
-pub use sweep::{Outcome, Sweep};
+pub use memory::Memory;
+pub use module::{MAX_ARGUMENTS, Module};

@@ -19,7 +19,7 @@ pub struct Fold {
 
 /// A tape of random masks. Each SNP reads it from its own start, which costs one load a word.
 pub(crate) struct FoldMask {
-    hidden: Vec<u64>,
+    pub(crate) hidden: Vec<u64>,
     seed: u64,
 }
 
@@ -33,9 +33,12 @@ impl FoldMask {
         Self { hidden, seed: fold.seed }
     }
 
+    pub(crate) fn start(&self, snp: usize) -> usize {
+        crate::row_rng(snp, self.seed).u32(..STARTS as u32) as usize
+    }
+
     pub(crate) fn apply(&self, snp: usize, row: &mut [u64]) {
-        let start = crate::row_rng(snp, self.seed).u32(..STARTS as u32) as usize;
-        for (word, hidden) in row.iter_mut().zip(&self.hidden[start..]) {
+        for (word, hidden) in row.iter_mut().zip(&self.hidden[self.start(snp)..]) {
             *word = *word & !hidden | LOW_BITS & hidden;
         }
     }

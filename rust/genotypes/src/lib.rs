@@ -10,6 +10,7 @@ pub mod lanes;
 pub mod layout;
 pub mod linkage;
 mod matrix;
+pub mod places;
 pub mod product;
 mod reader;
 pub mod relatives;

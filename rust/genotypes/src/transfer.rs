@@ -1,6 +1,9 @@
 //! Calls in and out of the packed form.
 
+use std::ops::Range;
+
 use ndarray::{Array2, ArrayView2, ArrayViewMut1};
+use rayon::prelude::*;
 
 use crate::grid::Grid;
 use crate::reader::RowReader;
@@ -56,10 +59,24 @@ pub fn bed_rows(context: &Context, matrix: &Matrix) -> Result<Array2<u8>> {
     })
 }
 
-/// Rows of 32 calls a word: 0, 1 or 2 copies of A2, and 3 for a missing call and for padding.
-pub fn code_rows(context: &Context, matrix: &Matrix) -> Result<Array2<u64>> {
-    map_rows(context, matrix, matrix.samples().div_ceil(WORD_CALLS), |_, words, out| {
-        out.iter_mut().zip(words).for_each(|(out, &word)| *out = crate::block::codes(word, 0));
+/// The words of one row in [`copy_rows`].
+pub fn row_words(matrix: &Matrix) -> usize {
+    matrix.samples().div_ceil(WORD_CALLS)
+}
+
+/// Writes these SNPs in .bed coding, with the last word of each filled up with missing calls.
+pub fn copy_rows(context: &Context, matrix: &Matrix, snps: Range<usize>, out: &mut [u64]) -> Result<()> {
+    /// 256 kB, so that a few megabytes keep every thread busy.
+    const TASK_WORDS: usize = 32 << 10;
+    let width = row_words(matrix);
+    let step = TASK_WORDS.div_ceil(width);
+    out.par_chunks_mut(step * width).zip(snps.into_par_iter().step_by(step)).try_for_each(|(rows, first)| {
+        context.proceed()?;
+        let mut reader = RowReader::new(matrix, first..first + rows.len() / width);
+        for (snp, out) in (first..).zip(rows.chunks_exact_mut(width)) {
+            out.copy_from_slice(reader.row(snp)?);
+        }
+        Ok(())
     })
 }
 

@@ -2,18 +2,30 @@
 //
 // It maximises g.d - d'Hd/2 over lower <= d <= upper, and on the simplex also sum(d) = 0.
 
+// A loop over the populations. Unrolling the solver's would only lengthen its compilation.
+#define EACH(a, from) ROLLED for (int a = from; a < K; ++a)
+
+// One row's entries of an array in which neighbouring threads have neighbouring addresses.
+struct Column {
+    float* first;
+    Index stride;
+    __device__ float& operator[](int entry) const { return first[entry * stride]; }
+};
+
 template <bool SIMPLEX>
 struct Program {
     Column hessian, factor;
-    float row[K], gradient[K];
+    // The step starts from row + offset.
+    float row[K], offset[K], gradient[K];
     // The solution, and the model's gradient after it: zero except where a bound holds it back.
     float step[K], pressure[K];
     float lower[K], upper[K], inverse_pivot[K], balance[K];
     // -1 at the lower bound, 1 at the upper, and 0 if free.
     int held[K];
 
-    __device__ Program(const Pass& pass, int index, int rows)
-        : hessian{pass.scratch + index, rows}, factor{pass.scratch + (long long)TRIANGLE * rows + index, rows} {}
+    // `scratch` is 2 TRIANGLE x rows.
+    __device__ Program(float* scratch, Index index, Index rows)
+        : hessian{scratch + index, rows}, factor{scratch + TRIANGLE * rows + index, rows} {}
 
     // Returns the gain.
     __device__ float solve() {
@@ -34,8 +46,8 @@ struct Program {
     __device__ void set_bounds() {
         EACH(a, 0) {
             const float reach = MAX_SHRINK / sqrtf(diagonal(a)), guess = gradient[a] / diagonal(a);
-            lower[a] = fmaxf(BOUND - row[a], -fmaxf(reach, MAX_SHRINK * row[a]));
-            upper[a] = SIMPLEX ? 3e38f : fminf(1 - BOUND - row[a], fmaxf(reach, MAX_SHRINK * (1 - row[a])));
+            lower[a] = fmaxf(BOUND - row[a], -fmaxf(reach, MAX_SHRINK * row[a])) - offset[a];
+            upper[a] = SIMPLEX ? 3e38f : fminf(1 - BOUND - row[a], fmaxf(reach, MAX_SHRINK * (1 - row[a]))) - offset[a];
             held[a] = guess <= lower[a] ? -1 : guess >= upper[a];
             if (SIMPLEX && !(lower[a] > -0.5f * MAX_SHRINK / K)) held[a] = 0;
         }
