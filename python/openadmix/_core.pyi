@@ -54,6 +54,8 @@ class Packed:
     @staticmethod
     def open_bed(path: str | PathLike[str], snps: int, samples: int, mapped: bool) -> Packed: ...
     @staticmethod
+    def from_rows(rows: NDArray[np.uint8], samples: int) -> Packed: ...
+    @staticmethod
     def pack(counts: NDArray[np.int8]) -> Packed: ...
     @staticmethod
     def stack(views: Sequence[Packed]) -> Packed: ...
@@ -123,6 +125,17 @@ class Outcome(TypedDict):
     q_hessian: Floats
 
 @type_check_only
+class CallsSummary(TypedDict):
+    samples: list[str]
+    variants: bytes
+    reserved: NDArray[np.uint64]
+    multiallelic: int
+    without_genotypes: int
+    without_reads: int
+    odd: int
+    first_fault: str | None
+
+@type_check_only
 class Stored(TypedDict):
     path: Path | None
     snps: int
@@ -188,9 +201,7 @@ def places_in(
     view: Packed, whole: Packed
 ) -> tuple[Counts, Counts, tuple[NDArray[np.uint64], Counts, Counts] | None] | None: ...
 def simd_levels() -> list[str]: ...
-def convert_variant_calls(
-    workers: Workers, path: str | PathLike[str], bed: str | PathLike[str]
-) -> tuple[list[str], bytes, int, int]: ...
+def convert_variant_calls(workers: Workers, path: str | PathLike[str], bed: str | PathLike[str]) -> CallsSummary: ...
 def convert_ped(
     workers: Workers, path: str | PathLike[str], snps: int, bed: str | PathLike[str]
 ) -> tuple[bytes, list[list[str]], list[bool]]: ...

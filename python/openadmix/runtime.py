@@ -10,7 +10,8 @@ import numpy  # noqa: F401  (its BLAS must be loaded before threadpoolctl looks 
 from threadpoolctl import ThreadpoolController
 
 from openadmix import _core, machine
-from openadmix.errors import InputError, OpenAdmixError
+from openadmix.errors import InputError
+from openadmix.forks import refuse_forks
 from openadmix.progress import Progress
 
 # BLAS threads spin as they wait for each other, so on a busy machine small products are far slower with them.
@@ -31,20 +32,9 @@ def _pool(threads: int | None, simd: str | None) -> _core.Workers:
 
 
 def workers(threads: int | None = None) -> _core.Workers:
+    refuse_forks()
     current = _workers.get()
     return current if current and threads is None else _pool(threads, os.environ.get("OPENADMIX_SIMD") or None)
-
-
-_first_process = cache(os.getpid)
-
-
-def refuse_forks() -> None:
-    """A forked child has polars' thread pool without its threads, and would wait on it for ever."""
-    if _first_process() != os.getpid():
-        raise OpenAdmixError(
-            "openadmix cannot run in a process that was forked after it had been used. "
-            "Start workers by forkserver or spawn, as multiprocessing does unless it is told to fork."
-        )
 
 
 def note(text: str) -> None:

@@ -205,7 +205,7 @@ def test_real_files_as_plink2_reads_them(data, plink2, tmp_path, name):
 
 def test_real_files_as_bcftools_reads_them(data, bcftools):
     paths = [*data.glob("**/*.vcf.gz"), *data.glob("**/*.bcf")]
-    assert len(paths) == 5
+    assert len(paths) >= 6
     for path in paths:
         lines = bcftools("query", "-e", "N_ALT>1", "-f", r"%CHROM %POS %REF[ %GT]\n", path).splitlines()
         rows, genotypes = [line.split() for line in lines], oa.open_genotypes(path)

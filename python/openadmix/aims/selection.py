@@ -15,9 +15,11 @@ from openadmix.arrays import Doubles, Indices, Labels
 from openadmix.compute.engine import Engine
 from openadmix.compute.engines import open_engine
 from openadmix.errors import InputError
+from openadmix.forks import refuse_forks
 from openadmix.io.chromosomes import find_autosomes
 from openadmix.io.genotypes import Genotypes
 from openadmix.io.sources import FilePath, Source
+from openadmix.io.variants_only import refuse_variants_only
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -54,6 +56,7 @@ class Aims:
 
     @property
     def table(self) -> pl.DataFrame:
+        refuse_forks()
         markers = self.genotypes.variants[self.ranking].select("id", "chromosome", "position", "a1", "a2")
         markers = markers.with_columns(rank=pl.int_range(1, pl.len() + 1), score=self.scores)
         if not self.per_cluster:
@@ -119,6 +122,7 @@ def aims_path(
     """`select_aims` for several numbers of AIMs, from most to fewest, each starting from the one before."""
     levels = checks.whole_numbers("The number of AIMs", levels)[::-1]
     with runtime.running(threads, quiet), open_engine(genotypes, client=client, scratch=scratch) as engine:
+        refuse_variants_only(engine.genotypes)
         eligible = eligible_variants(engine.genotypes, all_chromosomes)
         path = Selector(engine, eligible, k, levels, seeding, per_cluster, seed).path(k, restarts)
         if not all(aims.converged for aims in path):

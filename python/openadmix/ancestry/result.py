@@ -15,6 +15,7 @@ from openadmix.ancestry.crossvalidation import CrossValidation
 from openadmix.ancestry.model import Model
 from openadmix.ancestry.runs import Run
 from openadmix.arrays import Doubles, Floats
+from openadmix.forks import refuse_forks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,6 +76,7 @@ class Fit:
     @property
     def ancestry(self) -> pl.DataFrame:
         """FID, IID and the proportions."""
+        refuse_forks()
         return self.samples.select("FID", "IID").hstack(pl.from_numpy(self.q, list(self.populations), orient="row"))
 
     @property
@@ -123,6 +125,7 @@ class Study(Mapping[int, Fit]):
 
     @property
     def table(self) -> pl.DataFrame:
+        refuse_forks()
         return scores_table(fit.scores for fit in self.values())
 
     @property

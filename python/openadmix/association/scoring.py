@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from openadmix import runtime
-from openadmix.arrays import spread
+from openadmix.arrays import Flags, spread
 from openadmix.association.features import linear
+from openadmix.errors import InputError
 from openadmix.io.alleles import shared_variants
-from openadmix.io.genotypes import VARIANT_COLUMNS
+from openadmix.io.genotypes import VARIANT_COLUMNS, Genotypes
 from openadmix.io.models import reading_model, write_model
 from openadmix.io.results import ResultSet
 from openadmix.io.sources import FilePath, Source, open_genotypes
@@ -69,13 +70,21 @@ def score(
     """FID, IID and the `score`: the intercept, plus the `selected` variants' part, plus the `background`.
 
     The background is the random effect, and what unpenalised principal components explained. Variants are matched
-    as in `project`. One that is absent or not called counts as its mean in the fitted cohort.
+    as in `project`. One that is absent or not called counts as its mean in the fitted cohort. A cohort with
+    none of the selected variants is refused, and a sample with no call at all gets null.
     """
     with runtime.running(threads, quiet):
         model = model if isinstance(model, ScoreModel) else load_score_model(model)
         shared, match = shared_variants(model.variants, open_genotypes(genotypes))
         found = model.variants[match.reference]
         wanted, present = (int((table["beta"] != 0).sum()) for table in (model.variants, found))
+        weighted = (pl.col("beta") != 0) | (pl.col("background") != 0)
+        if (wanted and not present) or (len(model.variants.filter(weighted)) and found.filter(weighted).is_empty()):
+            raise InputError(
+                f"The cohort has none of the {wanted or len(model.variants.filter(weighted)):,} variants that carry "
+                "the score, so its scores would mean nothing. Genotype or impute those, or select among the variants "
+                "that both cohorts have."
+            )
         if present < wanted:
             runtime.note(
                 f"{wanted - present:,} of the {wanted:,} selected variants are absent, and count as their means."
@@ -85,4 +94,18 @@ def score(
         for name, column in (("selected", "beta"), ("background", "background")):
             rows = np.flatnonzero(weights := sign * found[column].to_numpy())
             parts[name] = linear(shared, rows, weights[rows], mean[rows])
-    return shared.samples.select("FID", "IID", score=model.intercept + parts["selected"] + parts["background"], **parts)
+        total = model.intercept + parts["selected"] + parts["background"]
+        scores = shared.samples.select("FID", "IID", score=total, **parts)
+        is_called = pl.lit(pl.Series(_has_calls(shared, np.asarray(found["beta"] != 0))))
+    return scores.with_columns(pl.when(is_called).then(pl.col("score", *parts)).name.keep())
+
+
+def _has_calls(shared: Genotypes, selected: Flags) -> Flags:
+    """Which samples can be scored at all. Names those whose selected part is only the mean."""
+    if selected.any():
+        if not (lacking := shared.subset(variants=selected).sample_counts.sum(axis=1) == 0).any():
+            return np.asarray(~lacking)
+        runtime.note(f"None of the selected variants is called in {shared.name_samples(lacking)}.")
+    if (empty := shared.sample_counts.sum(axis=1) == 0).any():
+        runtime.note(f"No score for {shared.name_samples(empty)}, with no call at any of the model's variants.")
+    return np.asarray(~empty)

@@ -13,7 +13,7 @@ def convert(inputs: Inputs) -> None:
 
     genotypes = inputs.open()
     with inputs.results(PLINK_SUFFIXES, genotypes) as results:
-        genotypes = inputs.filtered(genotypes)
+        genotypes = inputs.narrowed(genotypes)
         write_plink(results, "", genotypes)
     common.say(f"{genotypes.n_samples:,} samples x {genotypes.n_variants:,} variants")
     common.say_written(results)

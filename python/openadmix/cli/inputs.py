@@ -43,6 +43,7 @@ class Inputs:
     filters: dict[str, Any]
     """Those that were given, by the names of their options."""
     id_column: list[str]
+    check_hashes: bool
 
     def prefix(self, ending: str = "") -> str:
         from openadmix.io.sources import stem
@@ -56,9 +57,16 @@ class Inputs:
 
         # Reading and filtering may take long, so the folder is tried first.
         ResultSet(self.prefix(), [".samples.tsv"]).check()
-        return open_genotypes(self.names, scratch=Path(self.prefix()).parent)
+        return open_genotypes(self.names, scratch=Path(self.prefix()).parent, check_hashes=self.check_hashes)
 
     def filtered(self, genotypes: Genotypes, **columns: pl.Series) -> Genotypes:
+        """`narrowed` and checked, for a command that estimates something from the cohort alone."""
+        from openadmix.io.variants_only import refuse_variants_only
+
+        refuse_variants_only(genotypes := self.narrowed(genotypes, **columns))
+        return genotypes
+
+    def narrowed(self, genotypes: Genotypes, **columns: pl.Series) -> Genotypes:
         """`columns` join the samples first, and so are filtered with them."""
         from openadmix.io.filters import filter_genotypes
 
@@ -90,11 +98,14 @@ def genotype_inputs(command: Command) -> Command:
     """Passes the command one argument, `inputs`."""
 
     @functools.wraps(command)
-    def run(names: tuple[str, ...], out: str | None, id_column: list[str], **arguments: Any) -> None:
+    def run(
+        names: tuple[str, ...], out: str | None, id_column: list[str], no_hash_check: bool, **arguments: Any
+    ) -> None:
         values = {name: arguments.pop(name) for name in (option.replace("-", "_") for option in FILTERS)}
         given = {name: value for name, value in values.items() if value is not None and value is not False}
-        command(inputs=Inputs(names, out, given, id_column), **arguments)
+        command(inputs=Inputs(names, out, given, id_column, not no_hash_check), **arguments)
 
+    click.option("--no-hash-check", is_flag=True, help="Read a packed .geno although its IDs have been renamed.")(run)
     id_column(run)
     for option, settings in reversed(FILTERS.items()):
         click.option(f"--{option}", **settings)(run)

@@ -32,11 +32,12 @@ def project(
     from openadmix.ancestry.files import update_scores, write_fit, write_rows
     from openadmix.ancestry.model import load_model
     from openadmix.evaluate.files import study_suffixes
+    from openadmix.io.model_sites import with_model_sites
 
     model = load_model(model_file)
-    genotypes, ks = inputs.open(), [len(model.populations)]
+    genotypes, ks = with_model_sites(model.variants.filter("used"), inputs.open()), [len(model.populations)]
     columns = inputs.labels(labels, genotypes, label_column).to_dict() if labels else {}
-    genotypes = inputs.filtered(genotypes, **columns)
+    genotypes = inputs.narrowed(genotypes, **columns)
     suffixes = study_suffixes(inputs.prefix(".projected"), ks)
     results = inputs.results(suffixes, genotypes, model_file, labels, ending=".projected")
     with long_run.keeping(results, ks) as settings, results:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from openadmix.ancestry.matching import as_proportions, match_columns, padded, similarity
 from openadmix.errors import InputError
+from openadmix.forks import refuse_forks
 from openadmix.io.labels import Labels, levels_of_rows
 
 
@@ -61,6 +62,7 @@ def compare(
     ARI and NMI take each sample's largest proportion as its cluster. `columns` are those that match the first's.
     Labels that carry IDs are joined to `samples`, such as `fit.samples`, which names the rows of Q.
     """
+    refuse_forks()
     matrices = {name: as_proportions(q) for name, q in estimates.items()}
     first = next(iter(matrices.values()))
     names = None if labels is None else levels_of_rows(labels, len(first), samples)[:, 0]

@@ -13,10 +13,10 @@ from openadmix.arrays import Doubles, floats
 from openadmix.compute.cpu import CpuEngine
 from openadmix.errors import InputError
 from openadmix.io.chromosomes import find_autosomes
-from openadmix.io.formats.bed import open_rows
 from openadmix.io.formats.spool import chunks, spooling
 from openadmix.io.genotypes import Genotypes, numbered
 from openadmix.io.labels import as_labels
+from openadmix.io.packing import open_rows
 from openadmix.io.sources import FilePath, Source, open_genotypes
 
 # These are the paper's.

@@ -8,20 +8,17 @@ import polars as pl
 from openadmix import runtime
 from openadmix.arrays import Flags, Indices
 from openadmix.errors import InputError
-from openadmix.io.chromosomes import plain_names
 from openadmix.io.genotypes import Genotypes
-from openadmix.io.sources import VARIANT_CALLS
+from openadmix.io.model_sites import with_model_sites
+from openadmix.io.variant_pairs import SITE, comparable, with_agreement
+from openadmix.io.variants_only import refuse_variants_only_at_model
 
-COMPLEMENTS = {"A": "T", "C": "G", "G": "C", "T": "A"}
 # Fewer variants than this are no evidence of a strand or a build.
 EVIDENCE = 20
 # A strand is evident if no more than this share of the other SNPs disagree.
 STRAY_STRANDS = 0.01
 # Unrelated variants that happen to share a position have compatible alleles about half the time.
 CONCORDANT = 0.75
-LEAST_CALLS = 50
-# People of any population have two reference alleles at a third or more of common SNPs.
-LEAST_REFERENCE_HOMOZYGOTES = 0.01
 
 
 class Match(NamedTuple):
@@ -35,37 +32,30 @@ class Match(NamedTuple):
 
 def shared_variants(reference: pl.DataFrame, cohort: Genotypes) -> tuple[Genotypes, Match]:
     """The cohort at the variants that match a model's."""
+    cohort = with_model_sites(reference, cohort)
     match = match_variants(reference, cohort.variants)
-    _refuse_variants_only(shared := cohort.subset(variants=match.cohort))
+    refuse_variants_only_at_model(shared := cohort.subset(variants=match.cohort), match.swapped, len(reference))
     return shared, match
-
-
-def _refuse_variants_only(shared: Genotypes) -> None:
-    if not any(path.name.lower().endswith((*VARIANT_CALLS, ".pgen")) for path in shared.files):
-        return
-    calls, reference_homozygotes = shared.sample_counts.sum(axis=1), shared.sample_counts[:, 2]
-    lacking = (calls >= LEAST_CALLS) & (reference_homozygotes < LEAST_REFERENCE_HOMOZYGOTES * calls)
-    if lacking.any():
-        raise InputError(
-            f"{shared.files[0]} lists only the sites that differ from the reference genome: 0/0 calls are lacking in "
-            f"{shared.name_samples(lacking)}, which would bias the ancestry. Call every site of the model, "
-            "for example with bcftools call without --variants-only."
-        )
 
 
 def match_variants(reference: pl.DataFrame, cohort: pl.DataFrame) -> Match:
     """By unique ID, and the rest by chromosome, position and alleles. Says how many matched."""
-    ours, theirs = _prepared(reference), _prepared(cohort)
+    ours, theirs = comparable(reference, cohort)
+    if ours.equals(theirs) and ((ours["id"] != ".") | (ours["position"] > 0)).all():
+        runtime.note(f"Matched {len(ours):,} of the model's {len(ours):,} variants: the two lists are the same.")
+        return Match(np.arange(len(ours)), np.arange(len(ours)), np.zeros(len(ours), bool))
     named = (frame.filter((pl.col("id") != ".") & pl.col("id").is_unique()) for frame in (ours, theirs))
     by_id = _compared(next(named).join(next(named), on="id"), "by ID", "The same IDs stand for other variants")
-    columns = ["row", "row_right", "direct", "flipped", "direct_swap", "flipped_swap", "complete"]
-    pairs = by_id.filter(pl.col("direct") | pl.col("flipped")).select(columns)
+    columns = ["row", "row_right", "direct", "flipped", "direct_swap", "flipped_swap", "complete", "indel", "a1", "a2"]
+    pairs = by_id.filter(pl.col("direct") | pl.col("flipped")).select(*columns, by_id=True)
     # If the IDs show that positions have moved, the IDs are all there is to go on.
     moved = len(by_id) >= EVIDENCE and (by_id["position"] != by_id["position_right"]).sum() > len(by_id) / 2
     if not moved and len(pairs) < min(len(ours), len(theirs)):
         ours = ours.filter(~pl.col("row").is_in(pairs["row"].implode()))
         theirs = theirs.filter(~pl.col("row").is_in(pairs["row_right"].implode()))
-        pairs = pl.concat([pairs, _by_position(ours, theirs, trusted=len(pairs) >= EVIDENCE).select(columns)])
+        placed = _by_position(ours, theirs, trusted=len(pairs) >= EVIDENCE)
+        pairs = pl.concat([pairs, placed.select(*columns, by_id=False)])
+    pairs = _without_other_indels(pairs)
     if pairs.is_empty():
         raise InputError(
             f"None of the model's variants, such as {_example(reference)}, is among the cohort's, such as "
@@ -78,29 +68,9 @@ def _example(variants: pl.DataFrame) -> str:
     return "{id} at {chromosome}:{position} {a1}/{a2}".format(**variants.row(0, named=True))
 
 
-def _prepared(variants: pl.DataFrame) -> pl.DataFrame:
-    alleles = pl.col("a1", "a2").str.to_uppercase().replace(["0", "."], None)
-    return variants.select("id", plain_names(variants["chromosome"]), "position", alleles, row=pl.int_range(pl.len()))
-
-
 def _compared(pairs: pl.DataFrame, how: str, fault: str | None) -> pl.DataFrame:
-    """Adds whether the alleles agree as they are or on the other strand, and for each whether they are swapped."""
-
-    def agree(first: pl.Expr, second: pl.Expr) -> pl.Expr:
-        # An unknown allele agrees with any other, so long as the known one does.
-        equal = pl.col("a1") == first, pl.col("a2") == second
-        return (equal[0] | equal[1]).fill_null(False) & (equal[0] & equal[1]).fill_null(True)
-
-    a1, a2 = pl.col("a1_right"), pl.col("a2_right")
-    c1, c2 = (allele.replace_strict(COMPLEMENTS, default="") for allele in (a1, a2))
-    c1, c2 = pl.when(a1.is_not_null()).then(c1), pl.when(a2.is_not_null()).then(c2)
-    pairs = pairs.with_columns(
-        direct=agree(a1, a2) | agree(a2, a1),
-        flipped=agree(c1, c2) | agree(c2, c1),
-        direct_swap=agree(a2, a1),
-        flipped_swap=agree(c2, c1),
-        complete=pl.col("a1").is_not_null() & pl.col("a2").is_not_null(),
-    )
+    """`with_agreement`, unless so few pairs agree that they cannot be the same variants."""
+    pairs, a1, a2 = with_agreement(pairs), pl.col("a1_right"), pl.col("a2_right")
     known = pairs.filter("complete", a1.is_not_null() | a2.is_not_null())
     known = known.group_by("row").agg((pl.col("direct") | pl.col("flipped")).any()) if fault else known[:0]
     if len(known) >= EVIDENCE and (agreeing := known["direct"].sum()) < CONCORDANT * len(known):
@@ -113,18 +83,30 @@ def _compared(pairs: pl.DataFrame, how: str, fault: str | None) -> pl.DataFrame:
 
 def _by_position(ours: pl.DataFrame, theirs: pl.DataFrame, trusted: bool) -> pl.DataFrame:
     """`trusted` says that variants matched by ID have shown the build to be the same."""
-    site = ["chromosome", "position"]
     placed = (pl.col("position") > 0) & (pl.col("chromosome") != "0")
-    ours, theirs = (frame.filter(placed, pl.len().over(site) <= EVIDENCE) for frame in (ours, theirs))
+    ours, theirs = (frame.filter(placed, pl.len().over(SITE) <= EVIDENCE) for frame in (ours, theirs))
     other_build = "The cohort seems to be on another genome build: lift it over, or give it the model's IDs"
-    pairs = _compared(ours.join(theirs, on=site), "by position", None if trusted else other_build)
+    # Where both sides have one variant twice, the first goes with the first.
+    ours, theirs = (frame.with_columns(copy=pl.int_range(pl.len()).over(*SITE, "a1", "a2")) for frame in (ours, theirs))
+    pairs = _compared(ours.join(theirs, on=[*SITE, "copy"]), "by position", None if trusted else other_build)
     # Of the variants at one position, those that agree without a change of strand come first.
     pairs = pairs.filter(pl.col("direct") | (pl.col("flipped") & ~pl.col("direct").any().over("row")))
+    # Then those that agree as written: A>AT and AT>A are two variants.
+    exact = pl.col("direct") & ~pl.col("direct_swap")
+    pairs = pairs.filter(exact | ~(exact.any().over("row") | exact.any().over("row_right")))
     pairs = pairs.filter(pl.col("row").is_unique() & pl.col("row_right").is_unique())
     by_chance = 0 < len(pairs) < min(EVIDENCE, min(len(ours), len(theirs)) / 100)
     if not trusted and (by_chance or _shifted(ours, theirs) > max(EVIDENCE, len(pairs))):
         raise InputError(f"Only {len(pairs):,} of the model's {len(ours):,} variants match by position. {other_build}.")
     return pairs
+
+
+def _without_other_indels(pairs: pl.DataFrame) -> pl.DataFrame:
+    """An insertion with its alleles swapped reads as a deletion, so the SNPs must show that alleles are swapped."""
+    swaps = pairs.filter("complete", "direct", ~pl.col("flipped"), ~pl.col("indel"))["direct_swap"]
+    share = swaps.sum() / max(len(swaps), 1)
+    is_believed = (pl.col("by_id") & (share > 0 or swaps.is_empty())) | (share >= 1 - STRAY_STRANDS)
+    return pairs.filter(~(pl.col("indel") & pl.col("direct_swap")) | is_believed)
 
 
 def _shifted(ours: pl.DataFrame, theirs: pl.DataFrame) -> int:
@@ -137,12 +119,24 @@ def _shifted(ours: pl.DataFrame, theirs: pl.DataFrame) -> int:
     return len(ours.join(theirs, on=key).filter(pl.col("position") != pl.col("position_right")))
 
 
+def _are_as_written(ambiguous: pl.DataFrame) -> bool:
+    """For A/T and C/G SNPs with no others to follow. The other strand would swap the alleles of many.
+
+    Where all have the same two alleles, those are dummies, as from DArT, and have no strand.
+    """
+    alleles = {*ambiguous["a1"].unique(), *ambiguous["a2"].unique()}
+    swaps = ambiguous["direct_swap"].sum()
+    return len(ambiguous) >= EVIDENCE and (len(alleles) == 2 or swaps <= STRAY_STRANDS * len(ambiguous))
+
+
 def _oriented(pairs: pl.DataFrame, n_reference: int) -> Match:
     """A/T and C/G SNPs agree on both strands, so they follow the other SNPs if those are of one mind."""
     ambiguous = pl.col("direct") & pl.col("flipped") & (pl.col("direct_swap") != pl.col("flipped_swap"))
     witnesses = pairs.filter("complete", pl.col("direct") != pl.col("flipped"))["flipped"]
     flips = int(witnesses.sum())
     evident = len(witnesses) >= EVIDENCE and min(flips, len(witnesses) - flips) <= STRAY_STRANDS * len(witnesses)
+    if len(witnesses) < EVIDENCE and not flips:
+        evident = _are_as_written(pairs.filter(ambiguous))
     kept = (pairs if evident else pairs.filter(~ambiguous)).sort("row_right")
     if kept.is_empty():
         raise InputError("Only A/T and C/G SNPs match the model's, so their strand cannot be told.")

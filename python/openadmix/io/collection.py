@@ -7,7 +7,7 @@ import polars as pl
 from openadmix import _core
 from openadmix.errors import InputError
 from openadmix.io.chromosomes import plain_names
-from openadmix.io.genotypes import Genotypes
+from openadmix.io.genotypes import Genotypes, Reserve
 from openadmix.io.ids import match_all_samples
 
 
@@ -19,7 +19,10 @@ def join(parts: Sequence[Genotypes]) -> Genotypes:
     variants = pl.concat([part.variants.with_columns(part=index) for index, part in enumerate(parts)], rechunk=True)
     _refuse_repeats(variants, parts)
     files = tuple(file for part in parts for file in part.files)
-    return Genotypes(_core.Packed.stack([part.packed for part in aligned]), first.samples, variants.drop("part"), files)
+    packed, reserve = _core.Packed.stack([part.packed for part in aligned]), None
+    if held := [part.reserve for part in aligned if part.reserve]:
+        reserve = Reserve(_core.Packed.stack([rows.packed for rows in held]), pl.concat(rows.variants for rows in held))
+    return Genotypes(packed, first.samples, variants.drop("part"), files, reserve)
 
 
 def _in_order_of(first: Genotypes, part: Genotypes) -> Genotypes:

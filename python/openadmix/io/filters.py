@@ -3,16 +3,17 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from openadmix import checks, runtime
-from openadmix.arrays import Flags
+from openadmix.arrays import Doubles, Flags
 from openadmix.errors import InputError
-from openadmix.io.chromosomes import plain_names
-from openadmix.io.genotypes import NAMES_IN_A_MESSAGE, Genotypes
+from openadmix.io.chromosomes import decoded_names, listed_chromosomes, of_sex, standard_names
+from openadmix.io.genotypes import NAMES_IN_A_MESSAGE, Genotypes, Reserve
 from openadmix.io.ids import few
 from openadmix.io.linkage import unlinked
 from openadmix.io.sources import FilePath, Source, open_genotypes
@@ -78,13 +79,11 @@ def filter_genotypes(
         if exclude is not None:
             view = _narrow(view, "--exclude", variants=~listed_variants(view, exclude))
         if chromosomes is not None:
-            view = _narrow(view, "--chr", variants=_on_chromosomes(view, chromosomes))
+            view = _on_chromosomes(view, chromosomes)
         if mind is not None:
-            view = _narrow(view, "--mind", samples=1 - view.sample_counts.sum(axis=1) / view.n_variants <= mind + SLACK)
+            view = _narrow(view, "--mind", samples=_missing_shares(view, by_sample=True) <= mind + SLACK)
         if geno is not None:
-            view = _narrow(
-                view, "--geno", variants=1 - view.variant_counts.sum(axis=1) / view.n_samples <= geno + SLACK
-            )
+            view = _narrow(view, "--geno", variants=_missing_shares(view, by_sample=False) <= geno + SLACK)
         if maf is not None:
             alleles = np.maximum(2 * view.variant_counts.sum(axis=1), 1)
             view = _narrow(view, "--maf", variants=_minor_counts(view) / alleles >= maf - SLACK)
@@ -117,6 +116,19 @@ def _emptied(before: pl.DataFrame, after: pl.DataFrame) -> pl.Series:
     return pl.concat([pl.Series(dtype=pl.String), *gone]).drop_nulls().unique(maintain_order=True)
 
 
+def _missing_shares(view: Genotypes, by_sample: bool) -> Doubles:
+    """As in PLINK, only males can lack a call on Y. The same goes for females and W."""
+    calls = (view.sample_counts if by_sample else view.variant_counts).sum(axis=1).astype(np.float64)
+    possible, names = np.full(len(calls), view.n_variants if by_sample else view.n_samples), decoded_names(view)
+    for chromosome, sex in (("Y", "male"), ("W", "female")):
+        others, variants = ~of_sex(view, sex), np.asarray(names == chromosome)
+        if others.any() and variants.any():
+            block, rows = view.subset(others, variants), others if by_sample else variants
+            calls[rows] -= (block.sample_counts if by_sample else block.variant_counts).sum(axis=1)
+            possible[rows] -= block.n_variants if by_sample else block.n_samples
+    return np.asarray((possible - calls) / np.maximum(possible, 1))
+
+
 def _minor_counts(view: Genotypes) -> np.typing.NDArray[np.uint32]:
     none, one, two = view.variant_counts.T
     return np.asarray(one + 2 * np.minimum(none, two))
@@ -143,15 +155,14 @@ def listed_variants(view: Genotypes, names: Names) -> Flags:
     return np.asarray(view.variants["id"].is_in(list({*map(str, names)} - {"."})))
 
 
-def _on_chromosomes(view: Genotypes, wanted: str | Iterable[str | int]) -> Flags:
-    words = re.split(r"[,\s]+", wanted) if isinstance(wanted, str) else list(map(str, wanted))
-    names = plain_names(view.variants["chromosome"])
-    chosen = names.is_in(plain_names(pl.Series(words, dtype=pl.String)).implode())
-    numbers = names.cast(pl.Int64, strict=False)
-    for word in words:
-        if span := re.fullmatch(r"(?:chr)?(\d{1,9})-(?:chr)?(\d{1,9})", word, re.IGNORECASE):
-            chosen |= numbers.is_between(int(span[1]), int(span[2])).fill_null(False)
-    return np.asarray(chosen)
+def _on_chromosomes(view: Genotypes, wanted: str | Iterable[str | int]) -> Genotypes:
+    chosen = listed_chromosomes(view, wanted)
+    names = standard_names(view.variants["chromosome"])
+    narrowed = _narrow(view, "--chr", variants=np.asarray(names.is_in(chosen)))
+    if view.reserve is None:
+        return narrowed
+    rows = np.flatnonzero(standard_names(view.reserve.variants["chromosome"]).is_in(chosen))
+    return replace(narrowed, reserve=Reserve(view.reserve.packed.select_snps(rows), view.reserve.variants[rows]))
 
 
 def _best_of_each_contig(view: Genotypes) -> Flags:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -14,12 +14,22 @@ from numpy.typing import ArrayLike, NDArray
 from openadmix import _core, runtime
 from openadmix.arrays import Counts, Flags, Indices
 from openadmix.errors import InputError
+from openadmix.forks import refuse_forks
+from openadmix.io import packing  # noqa: F401  (it teaches pickle the packed calls)
 
 Selector = ArrayLike | slice | pl.Series
 
 SAMPLE_COLUMNS = ("FID", "IID", "father", "mother", "sex", "phenotype")
 VARIANT_COLUMNS = ("chromosome", "id", "cm", "position", "a1", "a2")
 NAMES_IN_A_MESSAGE = 10
+
+
+class Reserve(NamedTuple):
+    """Rows of a VCF that are no biallelic variants, but in which a model's variants may be found."""
+
+    packed: _core.Packed
+    variants: pl.DataFrame
+    """With the `end` of a gVCF's block of reference calls, or 0 for one ALT of a multi-allelic record."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +43,7 @@ class Genotypes:
     samples: pl.DataFrame
     variants: pl.DataFrame
     files: tuple[Path, ...] = ()
+    reserve: Reserve | None = None
 
     def __repr__(self) -> str:
         return f"<Genotypes: {self.n_samples:,} samples x {self.n_variants:,} variants>"
@@ -47,12 +58,13 @@ class Genotypes:
 
     def subset(self, samples: Selector | None = None, variants: Selector | None = None) -> Self:
         """A view of some samples and variants, each given as indices, a slice or a mask. No call is copied."""
-        runtime.refuse_forks()
+        refuse_forks()
         view = self
         if (rows := _indices(samples, self.n_samples, "samples")) is not None:
-            view = replace(view, packed=view.packed.select_samples(rows), samples=view.samples[rows])
+            reserve = view.reserve and view.reserve._replace(packed=view.reserve.packed.select_samples(rows))
+            view = replace(view, packed=view.packed.select_samples(rows), samples=view.samples[rows], reserve=reserve)
         if (rows := _indices(variants, self.n_variants, "variants")) is not None:
-            view = replace(view, packed=view.packed.select_snps(rows), variants=view.variants[rows])
+            view = replace(view, packed=view.packed.select_snps(rows), variants=view.variants[rows], reserve=None)
         return view
 
     def to_numpy(self) -> NDArray[np.int8]:
@@ -137,7 +149,7 @@ def from_array(counts: ArrayLike) -> Genotypes:
 
 def numbered(packed: _core.Packed) -> Genotypes:
     """Genotypes with made-up names, on no known chromosome."""
-    runtime.refuse_forks()
+    refuse_forks()
     position = pl.int_range(1, packed.snps + 1, dtype=pl.Int64)
     variants = pl.select(
         chromosome=pl.lit("0"),

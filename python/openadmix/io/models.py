@@ -11,11 +11,13 @@ import polars as pl
 
 from openadmix import _core
 from openadmix.errors import InputError, reading
+from openadmix.forks import refuse_forks
 
 METADATA_KEY = "openadmix"
 
 
 def write_model(file: BinaryIO, table: pl.DataFrame, format_version: int, record: Mapping[str, object]) -> None:
+    refuse_forks()
     metadata = json.dumps({"format": format_version, **record, "version": _core.__version__})
     table.write_parquet(file, compression="lz4", statistics=False, metadata={METADATA_KEY: metadata})
 
@@ -25,6 +27,7 @@ def reading_model(
     name: str | os.PathLike[str], format_version: int, wanted: str
 ) -> Iterator[tuple[pl.DataFrame, dict[str, Any]]]:
     """Whatever the block finds missing or of the wrong kind is taken as a sign of a broken file."""
+    refuse_forks()
     path = Path(name)
     with reading():
         data = path.read_bytes()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from openadmix import runtime
 from openadmix.errors import InputError, reading
+from openadmix.forks import refuse_forks
 from openadmix.io.collection import join
 from openadmix.io.formats.bed import open_bed
 from openadmix.io.formats.columns import companion
@@ -49,12 +51,19 @@ CONVERSIONS = {
 
 
 def open_genotypes(
-    source: Source, *, scratch: FilePath | None = None, threads: int | None = None, quiet: bool = False
+    source: Source,
+    *,
+    scratch: FilePath | None = None,
+    check_hashes: bool = True,
+    threads: int | None = None,
+    quiet: bool = False,
 ) -> Genotypes:
     """Opens a file, a PLINK prefix, several of them as one, or a samples × SNPs array.
 
     A format other than .bed is packed into a nameless file in the folder `scratch`, by default the system's.
+    Without `check_hashes`, a packed EIGENSOFT set is read even if its IDs have changed since it was written.
     """
+    refuse_forks()
     if isinstance(source, Genotypes):
         return source
     if isinstance(source, str | os.PathLike):
@@ -67,7 +76,8 @@ def open_genotypes(
     with runtime.running(threads, quiet), reading():
         # A shell pattern such as chr1.* names each set three times.
         paths = {path.resolve(): path for path in map(main_file, source)}
-        return join([READERS[_split(path)[1]](path, folder) for path in paths.values()])
+        readers = READERS | dict.fromkeys(EIGENSTRAT, partial(open_eigenstrat, check_hashes=check_hashes))
+        return join([readers[_split(path)[1]](path, folder) for path in paths.values()])
 
 
 def stem(name: FilePath) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from openadmix.errors import InputError, reading
+from openadmix.forks import refuse_forks
 
 BLANKS = " "
 """As a separator, any run of spaces and tabs."""
@@ -36,6 +37,7 @@ def decode(path: Path, data: bytes) -> str:
 
 def read_lines(path: Path) -> list[str]:
     """Read each file once only, since it may be a pipe."""
+    refuse_forks()
     with reading():
         text = decode(path, path.read_bytes())
     return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")

@@ -14,6 +14,7 @@ from scipy.optimize import isotonic_regression
 from openadmix.ancestry.matching import aligning_orders, as_proportions
 from openadmix.arrays import Doubles, Floats, Indices, floats, spread
 from openadmix.errors import InputError
+from openadmix.forks import refuse_forks
 from openadmix.io.labels import Labels, levels_of_rows
 from openadmix.plot.ordering import Arrangement, Group, arrange
 from openadmix.plot.style import FONT, WIDTH, colours, shortened, styled, text_width
@@ -43,6 +44,7 @@ def bar_plot(
         legend: The names of the colours.
         sample_ids: Written under the bars in place of the populations, if there is room.
     """
+    refuse_forks()
     if not 0 < len(panels) <= MAX_PANELS:
         raise InputError(f"A plot takes from 1 to {MAX_PANELS} sets of proportions, not {len(panels)}.")
     matrices = [floats(as_proportions(q)) for q in panels.values()]

@@ -4,19 +4,46 @@ use std::path::PathBuf;
 
 use formats::{ped, variant_calls};
 use genotypes::table;
+use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use crate::packed::Returned;
 use crate::workers::Workers;
 
+#[derive(IntoPyObject)]
+pub struct CallsSummary<'py> {
+    samples: Vec<String>,
+    variants: Vec<u8>,
+    /// A row and its end, and so on.
+    reserved: Returned<'py, u64>,
+    multiallelic: usize,
+    without_genotypes: usize,
+    without_reads: usize,
+    odd: usize,
+    first_fault: Option<String>,
+}
+
 #[pyfunction]
-pub fn convert_variant_calls(
-    workers: &Bound<Workers>,
+pub fn convert_variant_calls<'py>(
+    workers: &Bound<'py, Workers>,
     path: PathBuf,
     bed: PathBuf,
-) -> PyResult<(Vec<String>, Vec<u8>, usize, usize)> {
-    let summary = workers.get().run(workers.py(), |context| variant_calls::convert(context, &path, &bed))?;
-    Ok((summary.samples, summary.variants, summary.multiallelic, summary.without_genotypes))
+) -> PyResult<CallsSummary<'py>> {
+    let found = workers.get().run(workers.py(), |context| variant_calls::convert(context, &path, &bed))?;
+    Ok(CallsSummary {
+        samples: found.samples,
+        variants: found.variants,
+        reserved: PyArray1::from_iter(
+            workers.py(),
+            found.reserved.iter().flat_map(|&(row, end)| [row as u64, end]),
+        ),
+        multiallelic: found.multiallelic,
+        without_genotypes: found.without_genotypes,
+        without_reads: found.without_reads,
+        odd: found.odd,
+        first_fault: found.first_fault,
+    })
 }
 
 type PedSummary = (Vec<u8>, Vec<[String; 2]>, Vec<bool>);

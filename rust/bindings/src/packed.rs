@@ -44,6 +44,13 @@ impl Packed {
     }
 
     #[staticmethod]
+    fn from_rows(rows: PyReadonlyArray2<u8>, samples: usize) -> PyResult<Self> {
+        let snps = rows.shape()[0];
+        let bytes = values(&rows, "rows", &[snps, samples.div_ceil(4)])?;
+        Ok(Self(Source::in_memory(bytes.to_vec(), snps, samples).into()))
+    }
+
+    #[staticmethod]
     fn pack(py: Python, counts: PyReadonlyArray2<i8>) -> Self {
         let counts = counts.as_array();
         Self(py.detach(|| transfer::pack(counts)).into())

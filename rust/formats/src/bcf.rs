@@ -1,35 +1,29 @@
-//! BCF 2. noodles reads the dictionaries and each record's site; GT is scanned from the raw bytes.
+//! BCF 2. noodles reads each record's site; the calls are scanned from the raw bytes.
 
-use noodles_vcf::header::StringMaps;
+use std::collections::HashMap;
+
 use noodles_vcf::variant::record::AlternateBases;
 
-use crate::variant_calls::{Decoded, Format, push_variant};
-use crate::{Fault, calls, vcf};
+use crate::calls::{self, Counted, IMPUTED_FIELDS, MISSING, READ_FIELDS, REFERENCE};
+use crate::dictionaries::Dictionaries;
+use crate::rows::{Calls, Rows, Site};
+use crate::variant_calls::{Format, Problem};
+use crate::{Fault, vcf};
 
 const MAGIC_BYTES: usize = 5;
-const MAX_DICTIONARY_INDEX: usize = 1 << 24;
+/// VCF 4.3, section 6.3.1: after two lengths, CHROM and POS comes the length of the reference that is covered.
+const SPAN_OFFSET: usize = 16;
 
 pub(crate) struct Bcf {
     samples: Vec<String>,
-    dictionaries: StringMaps,
+    contigs: HashMap<usize, String>,
     genotype_key: Option<usize>,
+    read_keys: [Option<usize>; READ_FIELDS.len()],
+    imputed_keys: [Option<usize>; IMPUTED_FIELDS.len()],
 }
 
 fn length_at(bytes: &[u8], offset: usize) -> Option<usize> {
     Some(u32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?) as usize)
-}
-
-fn dictionaries(header: &str) -> Result<StringMaps, Fault> {
-    let is_entry = |line: &&str| {
-        ["##contig=", "##FILTER=", "##INFO=", "##FORMAT="].iter().any(|key| line.starts_with(key))
-    };
-    let index = |line: &str| line.rsplit_once("IDX=")?.1.split([',', '>']).next()?.parse::<usize>().ok();
-    if header.lines().filter(is_entry).filter_map(index).any(|index| index > MAX_DICTIONARY_INDEX) {
-        return Err("its header has an IDX that is too large".into());
-    }
-    // From 4.3 on, noodles refuses definitions that differ from the reserved ones, as those of real files often do.
-    let lines: Vec<_> = ["##fileformat=VCFv4.2"].into_iter().chain(header.lines().filter(is_entry)).collect();
-    lines.join("\n").parse().map_err(|error| format!("its header cannot be read ({error})"))
 }
 
 impl Format for Bcf {
@@ -44,13 +38,19 @@ impl Format for Bcf {
         else {
             return Ok(None);
         };
-        let header = String::from_utf8_lossy(text);
+        let mut lines = text.split(|&byte| byte == b'\n' || byte == 0);
         let columns =
-            header.lines().find(|line| line.starts_with("#CHROM")).ok_or("its header has no #CHROM line")?;
-        let (samples, dictionaries) =
-            (vcf::sample_names(columns.trim_end_matches('\0').as_bytes())?, dictionaries(&header)?);
-        let genotype_key = dictionaries.strings().get_index_of("GT");
-        Ok(Some((Self { samples, dictionaries, genotype_key }, MAGIC_BYTES + 4 + text.len(), 0)))
+            lines.find(|line| line.starts_with(b"#CHROM")).ok_or("its header has no #CHROM line")?;
+        let Dictionaries { contigs, fields } = Dictionaries::of(&String::from_utf8_lossy(text));
+        let key = |name: &str| fields.get(name).copied();
+        let bcf = Self {
+            samples: vcf::sample_names(columns)?,
+            contigs,
+            genotype_key: key("GT"),
+            read_keys: READ_FIELDS.map(key),
+            imputed_keys: IMPUTED_FIELDS.map(key),
+        };
+        Ok(Some((bcf, MAGIC_BYTES + 4 + text.len(), 0)))
     }
 
     fn samples(&self) -> &[String] {
@@ -62,47 +62,110 @@ impl Format for Bcf {
     }
 
     #[inline(always)]
-    fn decode(&self, bytes: &[u8], codes: &mut [u8], variants: &mut Vec<u8>) -> Result<Decoded, Fault> {
-        let damaged = |error: std::io::Error| format!("it is damaged ({error})");
+    fn decode(&self, bytes: &[u8], rows: &mut Rows) -> Result<(), Problem> {
+        let damaged = |error: std::io::Error| Problem::Fatal(format!("it is damaged ({error})"));
+        let fatal = |fault: &str| Problem::Fatal(fault.into());
         let mut record = noodles_bcf::Record::default();
         if noodles_bcf::io::Reader::from(bytes).read_record(&mut record).map_err(damaged)? == 0 {
-            return Err("it is empty".into());
+            return Err(fatal("it is empty"));
         }
-        let (alternates, samples) = (record.alternate_bases(), record.samples().map_err(damaged)?);
-        if alternates.len() > 1 {
-            return Ok(Decoded::Multiallelic);
-        }
-        let alternate = alternates.iter().next().transpose().map_err(damaged)?.flatten();
-        let found = self.find_genotypes(samples.as_ref(), samples.format_count());
-        let Some((width, values)) = found.ok_or("its samples' fields are damaged")? else {
-            return Ok(Decoded::WithoutGenotypes);
+        let (alleles, samples) = (record.alternate_bases(), record.samples().map_err(damaged)?);
+        let alleles = alleles.iter().map(|allele| Ok(allele?.unwrap_or(".")));
+        let alternates = alleles.collect::<std::io::Result<Vec<_>>>().map_err(damaged)?.join(",");
+        let found = self.find_fields(samples.as_ref(), samples.format_count());
+        let (Some(genotypes), reads) = found.ok_or_else(|| fatal("its samples' fields are damaged"))? else {
+            rows.summary.without_genotypes += 1;
+            return Ok(());
         };
-        let calls = values.chunks_exact(values.len() / codes.len());
-        for ((code, call), sample) in codes.iter_mut().zip(calls).zip(&self.samples) {
-            // VCF 4.3, section 6.3.3: (allele + 1) << 1 | phased. Negative values are missing, or pad a short call.
-            let numbers = call.chunks_exact(width).map(integer).take_while(|&value| value >= 0);
-            let alleles = numbers.map(|value| (value as u32 >> 1).checked_sub(1));
-            *code = calls::encode(alleles, alternate.is_some())
-                .map_err(|fault| format!("sample {sample} {fault}"))?;
+        let contig = self.contigs.get(&record.reference_sequence_id().map_err(damaged)?);
+        let (id, reference) = (record.ids(), record.reference_bases());
+        let site = Site {
+            chromosome: contig.ok_or_else(|| fatal("its contig is not in the header"))?.as_bytes(),
+            id: id.as_ref(),
+            position: record.variant_start().transpose().map_err(damaged)?.map_or(0, usize::from) as u64,
+            reference: reference.as_ref(),
+            alternates: if alternates.is_empty() { b"." } else { alternates.as_bytes() },
+        };
+        let span = length_at(bytes, SPAN_OFFSET).filter(|&span| span > site.reference.len());
+        let end = span.map(|span| site.position + span as u64 - 1);
+        rows.push(&site, &Record { samples: &self.samples, genotypes, reads, end }).map_err(Problem::Odd)
+    }
+}
+
+/// The integers of one field, equally many for each sample.
+#[derive(Clone, Copy)]
+struct Field<'a> {
+    values: &'a [u8],
+    width: usize,
+    sample_bytes: usize,
+}
+
+type ReadFields<'a> = [Option<Field<'a>>; READ_FIELDS.len()];
+
+impl Field<'_> {
+    /// Negative values are missing, or pad a short list.
+    #[inline(always)]
+    fn of(&self, sample: usize) -> impl Iterator<Item = i32> {
+        let own = &self.values[sample * self.sample_bytes..][..self.sample_bytes];
+        own.chunks_exact(self.width).map(integer).take_while(|&value| value >= 0)
+    }
+}
+
+struct Record<'a> {
+    samples: &'a [String],
+    genotypes: Field<'a>,
+    reads: ReadFields<'a>,
+    end: Option<u64>,
+}
+
+impl Calls for Record<'_> {
+    #[inline(always)]
+    fn fill(&self, counted: Counted, codes: &mut [u8]) -> Result<usize, Fault> {
+        // VCF 4.3, section 6.3.3: (allele + 1) << 1 | phased.
+        let allele = |value: i32| (value as u32 >> 1).checked_sub(1);
+        // Nearly all calls are two bytes that stand for REF, the first ALT or no allele, and are quicker to look up.
+        let pair = |n: usize| [n / 3, n % 3].map(|half| allele(2 * half as i32)).into_iter();
+        let usual: [_; 9] = std::array::from_fn(|n| calls::encode(pair(n), counted).ok());
+        let Field { values, width, sample_bytes } = self.genotypes;
+        for (sample, (code, call)) in codes.iter_mut().zip(values.chunks_exact(sample_bytes)).enumerate() {
+            *code = if let [a @ ..6, b @ ..6] = *call
+                && width == 1
+                && let Some(code) = usual[usize::from(a / 2 * 3 + b / 2)]
+            {
+                code
+            } else {
+                calls::encode(self.genotypes.of(sample).map(allele), counted)
+                    .map_err(|fault| format!("sample {} {fault}", self.samples[sample]))?
+            };
         }
-        let chromosome = record.reference_sequence_name(&self.dictionaries).map_err(damaged)?;
-        let position =
-            record.variant_start().transpose().map_err(damaged)?.map_or(0, usize::from).to_string();
-        let (id, reference, alternate) =
-            (record.ids(), record.reference_bases(), alternate.unwrap_or(".").as_bytes());
-        push_variant(
-            variants,
-            [chromosome.as_bytes(), id.as_ref(), position.as_bytes(), alternate, reference.as_ref()],
-        )?;
-        Ok(Decoded::Row)
+        let mut dropped = 0;
+        if self.reads.iter().any(Option::is_some) {
+            for (sample, code) in codes.iter_mut().enumerate() {
+                let is_zero = |which: usize| Some(self.reads[which]?.of(sample).max()? == 0);
+                if calls::has_no_read(is_zero) && *code == REFERENCE {
+                    *code = MISSING;
+                    dropped += 1;
+                }
+            }
+        }
+        Ok(dropped)
+    }
+
+    fn end(&self) -> Option<u64> {
+        self.end
     }
 }
 
 impl Bcf {
-    /// The bytes in one of GT's values, and all its values. The outer `None` means damage.
-    fn find_genotypes<'a>(&self, mut fields: &'a [u8], count: usize) -> Option<Option<(usize, &'a [u8])>> {
+    /// GT, and the fields that count reads unless the calls are imputed. The outer `None` means damage.
+    fn find_fields<'a>(
+        &self,
+        mut fields: &'a [u8],
+        count: usize,
+    ) -> Option<(Option<Field<'a>>, ReadFields<'a>)> {
+        let (mut genotypes, mut reads, mut is_imputed) = (None, ReadFields::default(), false);
         for _ in 0..count {
-            let key = typed_integer(&mut fields)?;
+            let key = Some(typed_integer(&mut fields)?);
             let descriptor = *fields.split_off_first()?;
             let length = if descriptor >> 4 == 15 {
                 typed_integer(&mut fields)?
@@ -111,11 +174,19 @@ impl Bcf {
             };
             let width = *[0, 1, 2, 4, 0, 4, 0, 1].get(usize::from(descriptor & 15))?;
             let values = fields.split_off(..length.checked_mul(width * self.samples.len())?)?;
-            if Some(key) == self.genotype_key && !values.is_empty() {
-                return (descriptor & 15 <= 3).then_some(Some((width, values)));
+            let integers = (descriptor & 15 <= 3 && !values.is_empty()).then_some(Field {
+                values,
+                width,
+                sample_bytes: length * width,
+            });
+            if key == self.genotype_key && !values.is_empty() {
+                genotypes = Some(integers?);
+            } else if let Some(place) = self.read_keys.iter().position(|&wanted| wanted == key) {
+                reads[place] = integers;
             }
+            is_imputed |= self.imputed_keys.contains(&key);
         }
-        Some(None)
+        Some((genotypes, if is_imputed { ReadFields::default() } else { reads }))
     }
 }
 

@@ -2,7 +2,9 @@
 
 mod bcf;
 mod calls;
+mod dictionaries;
 pub mod ped;
+mod rows;
 mod stream;
 pub mod variant_calls;
 mod vcf;

@@ -1,4 +1,4 @@
-//! PLINK's .ped: a line for each sample, with six fields and then two alleles for each variant.
+//! PLINK's .ped: a line for each sample, with six fields and then two alleles for each variant, apart or as one field.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -58,6 +58,27 @@ fn fields(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     line.split(u8::is_ascii_whitespace).filter(|field| !field.is_empty())
 }
 
+/// The sample's six fields and the rest of the line. Names may hold spaces where tabs separate them.
+fn split_sample(line: &[u8], snps: usize) -> (Vec<&[u8]>, &[u8]) {
+    let mut tabbed: Vec<_> = line.splitn(SAMPLE_FIELDS + 1, |&byte| byte == b'\t').collect();
+    if let Some(calls) = tabbed.pop()
+        && tabbed.len() == SAMPLE_FIELDS
+        && tabbed.iter().any(|name| name.trim_ascii().contains(&b' '))
+        && [snps, 2 * snps].contains(&fields(calls).count())
+        && fields(line).count() != SAMPLE_FIELDS + 2 * snps
+    {
+        return (tabbed.iter().map(|name| name.trim_ascii()).collect(), calls);
+    }
+    let names: Vec<_> = fields(line).take(SAMPLE_FIELDS).collect();
+    let end = names.last().map_or(0, |last| last.as_ptr_range().end.addr() - line.as_ptr().addr());
+    (names, &line[end..])
+}
+
+/// Whether each call is one field of two letters, as in AG.
+fn is_compound(calls: &[u8], snps: usize) -> bool {
+    fields(calls).all(|call| call.len() == 2) && fields(calls).count() == snps
+}
+
 /// Visits each line that is neither blank nor a comment, with its number.
 fn each_line(
     context: &Context,
@@ -96,7 +117,11 @@ pub fn convert(context: &Context, path: &Path, snps: usize, bed: &Path) -> Resul
     each_line(context, path, |number, line| {
         count += 1;
         // No room is claimed for a line that is too short to be right.
-        if line.len() < 2 * expected - 1 { check_width(number, fields(line).count()) } else { Ok(()) }
+        if line.len() < 2 * SAMPLE_FIELDS + 3 * snps - 1 {
+            check_width(number, fields(line).count())
+        } else {
+            Ok(())
+        }
     })?;
     if count == 0 {
         return Err(malformed(path, "it has no line for any sample"));
@@ -113,16 +138,20 @@ pub fn convert(context: &Context, path: &Path, snps: usize, bed: &Path) -> Resul
         if sample == count {
             return Err(Error::Resized { path: path.to_owned() });
         }
-        let (mut rest, mut read) = (fields(line), 0);
-        samples.extend(rest.by_ref().take(SAMPLE_FIELDS).collect::<Vec<_>>().join(&b'\t'));
+        let (names, calls) = split_sample(line, snps);
+        let (mut rest, mut read, compound) = (fields(calls), 0, is_compound(calls, snps));
+        samples.extend(names.join(&b'\t'));
         samples.push(b'\n');
         for (byte, seen) in batch[sample / 4 % batch_bytes * snps..].iter_mut().zip(&mut seen) {
-            let (Some(first), Some(second)) = (rest.next(), rest.next()) else { break };
+            let Some(call) = rest.next() else { break };
+            let pair =
+                if compound { Some(call.split_at(1)) } else { rest.next().map(|second| (call, second)) };
+            let Some((first, second)) = pair else { break };
             *byte |= seen.code(first, second) << (2 * (sample % 4));
             read += 1;
         }
         if read < snps || rest.next().is_some() {
-            check_width(number, fields(line).count())?;
+            check_width(number, names.len() + fields(calls).count())?;
         }
         sample += 1;
         if sample == count || sample.is_multiple_of(4 * batch_bytes) {

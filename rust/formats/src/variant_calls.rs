@@ -9,25 +9,21 @@ use genotypes::{Context, Error, Result};
 use rayon::prelude::*;
 
 use crate::bcf::Bcf;
+use crate::rows::Rows;
+pub use crate::rows::Summary;
 use crate::stream::Stream;
 use crate::vcf::Vcf;
-use crate::{Fault, calls, malformed};
+use crate::{Fault, malformed};
 
-#[derive(Default)]
-pub struct Summary {
-    pub samples: Vec<String>,
-    /// A line for each row that was written: CHROM, ID, POS, ALT and REF, with tabs.
-    pub variants: Vec<u8>,
-    pub multiallelic: usize,
-    pub without_genotypes: usize,
-}
+/// With more odd records than this, and than one in `ODD_SHARE`, the fault is the file's and not the records'.
+const MANY_ODD: usize = 20;
+const ODD_SHARE: usize = 10;
 
-pub(crate) enum Decoded {
-    /// The codes are filled, and the variant's line is appended.
-    Row,
-    Multiallelic,
-    WithoutGenotypes,
-    Blank,
+pub(crate) enum Problem {
+    /// The record is skipped.
+    Odd(Fault),
+    /// Nothing after it can be trusted.
+    Fatal(Fault),
 }
 
 pub(crate) trait Format: Sized + Sync {
@@ -39,12 +35,7 @@ pub(crate) trait Format: Sized + Sync {
     fn samples(&self) -> &[String];
     /// The length of the first record, or `None` if it goes on beyond `bytes`.
     fn record_length(bytes: &[u8], at_end: bool) -> Option<usize>;
-    fn decode(
-        &self,
-        record: &[u8],
-        codes: &mut [u8],
-        variants: &mut Vec<u8>,
-    ) -> std::result::Result<Decoded, Fault>;
+    fn decode(&self, record: &[u8], rows: &mut Rows) -> std::result::Result<(), Problem>;
 }
 
 /// Appends the rows of a VCF or BCF file to `bed`.
@@ -93,13 +84,16 @@ impl Converter<'_> {
                 decode_all(self.context.level, &format, records, done + task * per_task)
             });
             for batch in tasks.collect::<Vec<_>>() {
-                let (part, rows) = batch.map_err(|fault| malformed(self.path, fault))?;
-                self.out.write_all(&rows).map_err(Error::writing(self.bed))?;
-                summary.variants.extend(part.variants);
-                summary.multiallelic += part.multiallelic;
-                summary.without_genotypes += part.without_genotypes;
+                let rows = batch.map_err(|fault| malformed(self.path, fault))?;
+                self.out.write_all(&rows.packed).map_err(Error::writing(self.bed))?;
+                summary.append(rows.summary);
             }
             done += records.len();
+            if let Some(fault) = &summary.first_fault
+                && summary.odd > MANY_ODD.max(done / ODD_SHARE)
+            {
+                return Err(malformed(self.path, format!("{fault}. {} more are odd too", summary.odd - 1)));
+            }
             let (left, place) = (rest.len(), format!("{} {done}", F::RECORD));
             self.stream.consume(self.stream.bytes().len() - left);
             match (at_end, left) {
@@ -116,31 +110,18 @@ fn decode_all<F: Format>(
     format: &F,
     records: &[&[u8]],
     earlier: usize,
-) -> std::result::Result<(Summary, Vec<u8>), Fault> {
-    let samples = format.samples().len();
-    let (mut summary, mut rows, mut codes) =
-        (Summary::default(), vec![], vec![0; samples.next_multiple_of(4)]);
+) -> std::result::Result<Rows, Fault> {
+    let mut rows = Rows::new(format.samples().len());
     for (number, record) in (earlier + 1..).zip(records) {
-        let decoded =
-            dispatch!(level, _ => format.decode(record, &mut codes[..samples], &mut summary.variants));
-        match decoded.map_err(|fault| format!("{} {number}: {fault}", F::RECORD))? {
-            Decoded::Row => dispatch!(level, _ => calls::push_row(&codes, &mut rows)),
-            Decoded::Multiallelic => summary.multiallelic += 1,
-            Decoded::WithoutGenotypes => summary.without_genotypes += 1,
-            Decoded::Blank => (),
+        let placed = |fault| format!("{} {number}: {fault}", F::RECORD);
+        match dispatch!(level, _ => format.decode(record, &mut rows)) {
+            Ok(()) => (),
+            Err(Problem::Fatal(fault)) => return Err(placed(fault)),
+            Err(Problem::Odd(fault)) => {
+                rows.summary.odd += 1;
+                rows.summary.first_fault.get_or_insert_with(|| placed(fault));
+            }
         }
     }
-    Ok((summary, rows))
-}
-
-/// Appends a line of [`Summary::variants`].
-pub(crate) fn push_variant(variants: &mut Vec<u8>, fields: [&[u8]; 5]) -> std::result::Result<(), Fault> {
-    for (field, end) in fields.into_iter().zip(*b"\t\t\t\t\n") {
-        if field.iter().any(u8::is_ascii_control) {
-            return Err("a name or allele holds a control character".into());
-        }
-        variants.extend_from_slice(if field.is_empty() { b"." } else { field });
-        variants.push(end);
-    }
-    Ok(())
+    Ok(rows)
 }

@@ -1,9 +1,10 @@
-//! VCF text. Only the fixed columns and GT are looked at.
+//! VCF text. Only the fixed columns, GT and what shows a call to have no read are looked at.
 
 use memchr::memchr;
 
-use crate::calls::{self, MISSING};
-use crate::variant_calls::{Decoded, Format, push_variant};
+use crate::calls::{self, Counted, IMPUTED_FIELDS, MISSING, READ_FIELDS, REFERENCE};
+use crate::rows::{Calls, Rows, Site};
+use crate::variant_calls::{Format, Problem};
 use crate::{Fault, lossy};
 
 const FIXED_COLUMNS: usize = 9;
@@ -18,7 +19,11 @@ pub(crate) fn sample_names(line: &[u8]) -> Result<Vec<String>, Fault> {
     match columns.clone().count() {
         1 => Err("the columns of its #CHROM line are not separated by tabs".into()),
         ..=FIXED_COLUMNS => Err("its #CHROM line lists no samples, so it holds no genotypes".into()),
-        _ => Ok(columns.skip(FIXED_COLUMNS).map(|name| String::from_utf8_lossy(name).into_owned()).collect()),
+        _ => columns
+            .skip(FIXED_COLUMNS)
+            .map(|name| String::from_utf8(name.trim_ascii().to_vec()))
+            .collect::<Result<_, _>>()
+            .map_err(|_| "the names on its #CHROM line are not UTF-8 text. Save it in UTF-8".into()),
     }
 }
 
@@ -51,39 +56,35 @@ impl Format for Vcf {
     }
 
     #[inline(always)]
-    fn decode(&self, line: &[u8], codes: &mut [u8], variants: &mut Vec<u8>) -> Result<Decoded, Fault> {
+    fn decode(&self, line: &[u8], rows: &mut Rows) -> Result<(), Problem> {
         let mut rest = line.trim_ascii_end();
         if rest.is_empty() {
-            return Ok(Decoded::Blank);
+            return Ok(());
         }
         if rest.starts_with(b"#") {
-            return Err(
+            return Err(Problem::Fatal(
                 "a second header begins. Give the files separately, or join them with bcftools concat".into(),
-            );
+            ));
         }
+        let problem = |fault| match line.last() {
+            Some(b'\n') => Problem::Odd(fault),
+            _ => Problem::Fatal(format!("{fault}. The file seems to be cut short")),
+        };
         let mut fixed = [&rest[..0]; FIXED_COLUMNS];
         for field in &mut fixed {
-            let end = memchr(b'\t', rest).ok_or_else(|| self.ragged(line))?;
+            let end = memchr(b'\t', rest).ok_or_else(|| problem(self.ragged(line)))?;
             (*field, rest) = (&rest[..end], &rest[end + 1..]);
         }
-        let [chromosome, position, id, reference, alternate, .., format] = fixed;
-        if alternate.contains(&b',') {
-            return Ok(Decoded::Multiallelic);
-        }
+        let [chromosome, position, id, reference, alternates, _, _, info, format] = fixed;
         // VCF 4.3, section 1.6.2: GT comes first if it is there at all.
         if format != b"GT" && !format.starts_with(b"GT:") {
-            return Ok(Decoded::WithoutGenotypes);
+            rows.summary.without_genotypes += 1;
+            return Ok(());
         }
-        if !(1..=18).contains(&position.len()) || !position.iter().all(u8::is_ascii_digit) {
-            return Err(format!("the position {:?} is not a whole number", lossy(position)));
-        }
-        let has_alt = alternate != b".";
-        if !(has_alt && decode_regular(rest, codes)) {
-            self.decode_any(rest, has_alt, codes)
-                .map_err(|fault| fault.unwrap_or_else(|| self.ragged(line)))?;
-        }
-        push_variant(variants, [chromosome, id, position, alternate, reference])?;
-        Ok(Decoded::Row)
+        let position = whole_number(position)
+            .ok_or_else(|| problem(format!("the position {:?} is not a whole number", lossy(position))))?;
+        let site = Site { chromosome, id, position, reference, alternates };
+        rows.push(&site, &Line { vcf: self, line, info, format, fields: rest }).map_err(problem)
     }
 }
 
@@ -95,42 +96,117 @@ impl Vcf {
             FIXED_COLUMNS + self.samples.len()
         )
     }
+}
 
-    /// Fails with `None` if there are too many or too few samples.
+/// R writes round numbers as 1e+05.
+fn whole_number(text: &[u8]) -> Option<u64> {
+    let number: f64 = str::from_utf8(text).ok()?.parse().ok()?;
+    ((0.0..1e15).contains(&number) && number.fract() == 0.0).then_some(number as u64)
+}
+
+struct Line<'a> {
+    vcf: &'a Vcf,
+    line: &'a [u8],
+    info: &'a [u8],
+    format: &'a [u8],
+    /// Those of the samples.
+    fields: &'a [u8],
+}
+
+impl Calls for Line<'_> {
     #[inline(always)]
-    fn decode_any(&self, text: &[u8], has_alt: bool, codes: &mut [u8]) -> Result<(), Option<Fault>> {
+    fn fill(&self, counted: Counted, codes: &mut [u8]) -> Result<usize, Fault> {
+        let (digits, text) = (Digits::of(counted), self.fields);
+        if self.format == b"GT" && decode_regular(text, digits, codes) {
+            return Ok(0);
+        }
+        let reads = Reads::of(self.format);
         let mut ends = memchr::memchr_iter(b'\t', text).chain([text.len()]);
-        let mut start = 0;
-        for (code, sample) in codes.iter_mut().zip(&self.samples) {
-            let end = ends.next().ok_or(None)?;
+        let (mut start, mut dropped) = (0, 0);
+        for (code, sample) in codes.iter_mut().zip(&self.vcf.samples) {
+            let end = ends.next().ok_or_else(|| self.vcf.ragged(self.line))?;
             let field = &text[start..end];
             start = end + 1;
             *code = match *field {
-                [a, separator, b] | [a, separator, b, b':', ..] if has_alt && is_regular(a, separator, b) => {
-                    regular_code(a, b)
+                [a, separator, b] | [a, separator, b, b':', ..] if digits.is_regular(a, separator, b) => {
+                    digits.code(a, b)
                 }
-                _ => parse_call(field, has_alt).map_err(|fault| format!("sample {sample} {fault}"))?,
+                _ => parse_call(field, counted).map_err(|fault| format!("sample {sample} {fault}"))?,
             };
+            if reads.may_be_none(field, *code) && reads.are_none(field) {
+                *code = MISSING;
+                dropped += 1;
+            }
         }
-        if ends.next().is_some() { Err(None) } else { Ok(()) }
+        if ends.next().is_some() { Err(self.vcf.ragged(self.line)) } else { Ok(dropped) }
+    }
+
+    fn end(&self) -> Option<u64> {
+        whole_number(self.info.split(|&byte| byte == b';').find_map(|entry| entry.strip_prefix(b"END="))?)
     }
 }
 
-#[inline(always)]
-fn is_regular(a: u8, separator: u8, b: u8) -> bool {
-    let is_allele = |allele: u8| (allele == b'.') | (allele | 1 == b'1');
-    is_allele(a) & is_allele(b) & ((separator == b'/') | (separator == b'|'))
+/// Where a line's calls have the fields that count their reads.
+struct Reads {
+    places: [Option<usize>; READ_FIELDS.len()],
+    any: bool,
+    /// Whether DP or AD follows GT, so that one digit clears most calls.
+    lead: bool,
 }
 
-#[inline(always)]
-fn regular_code(a: u8, b: u8) -> u8 {
-    let called = (((a & b & 1) ^ 1) << 1) | (((a | b) & 1) ^ 1);
-    if (a == b'.') | (b == b'.') { MISSING } else { called }
+impl Reads {
+    fn of(format: &[u8]) -> Self {
+        let place = |name: &str| format.split(|&byte| byte == b':').position(|key| key == name.as_bytes());
+        let places = READ_FIELDS.map(place);
+        let any = places.iter().any(Option::is_some) && IMPUTED_FIELDS.into_iter().find_map(place).is_none();
+        Self { places, any, lead: places[..2].contains(&Some(1)) }
+    }
+
+    #[inline(always)]
+    fn may_be_none(&self, field: &[u8], code: u8) -> bool {
+        let has_reads = self.lead & matches!(field, [_, _, _, b':', b'1'..=b'9', ..] if field[1] != b':');
+        self.any & (code == REFERENCE) & !has_reads
+    }
+
+    #[inline(always)]
+    fn are_none(&self, field: &[u8]) -> bool {
+        calls::has_no_read(|which| {
+            let value = field.split(|&byte| byte == b':').nth(self.places[which]?)?;
+            value.first()?.is_ascii_digit().then(|| value.iter().all(|byte| b"0,".contains(byte)))
+        })
+    }
+}
+
+/// [`Counted`] for calls whose alleles are one character each.
+#[derive(Clone, Copy)]
+struct Digits {
+    alternate: u8,
+    highest: u8,
+}
+
+impl Digits {
+    fn of(counted: Counted) -> Self {
+        let alternate = if counted.alternate <= 9 { counted.alternate as u8 } else { 0 };
+        Self { alternate: b'0' + alternate, highest: counted.highest.min(9) as u8 }
+    }
+
+    #[inline(always)]
+    fn is_regular(self, a: u8, separator: u8, b: u8) -> bool {
+        let is_allele = |allele: u8| (allele == b'.') | (allele.wrapping_sub(b'0') <= self.highest);
+        is_allele(a) & is_allele(b) & ((separator == b'/') | (separator == b'|'))
+    }
+
+    #[inline(always)]
+    fn code(self, a: u8, b: u8) -> u8 {
+        let (first, second) = (a == b'0', b == b'0');
+        let called = (u8::from(first | second) << 1) | u8::from(first & second);
+        if (first | (a == self.alternate)) & (second | (b == self.alternate)) { called } else { MISSING }
+    }
 }
 
 /// The usual line, with nothing but three characters for each sample. It has no branches, so it vectorises.
 #[inline(always)]
-fn decode_regular(text: &[u8], codes: &mut [u8]) -> bool {
+fn decode_regular(text: &[u8], digits: Digits, codes: &mut [u8]) -> bool {
     let ((fields, &[a, separator, b]), Some((last, codes))) = (text.as_chunks::<4>(), codes.split_last_mut())
     else {
         return false;
@@ -138,18 +214,18 @@ fn decode_regular(text: &[u8], codes: &mut [u8]) -> bool {
     if fields.len() != codes.len() {
         return false;
     }
-    *last = regular_code(a, b);
-    let mut regular = is_regular(a, separator, b);
+    *last = digits.code(a, b);
+    let mut regular = digits.is_regular(a, separator, b);
     for (code, &field) in codes.iter_mut().zip(fields) {
         let word = u32::from_le_bytes(field);
         let (a, separator, b, end) = (word as u8, (word >> 8) as u8, (word >> 16) as u8, (word >> 24) as u8);
-        *code = regular_code(a, b);
-        regular &= is_regular(a, separator, b) & (end == b'\t');
+        *code = digits.code(a, b);
+        regular &= digits.is_regular(a, separator, b) & (end == b'\t');
     }
     regular
 }
 
-fn parse_call(field: &[u8], has_alt: bool) -> Result<u8, Fault> {
+fn parse_call(field: &[u8], counted: Counted) -> Result<u8, Fault> {
     let call = &field[..memchr(b':', field).unwrap_or(field.len())];
     let is_separator = |byte: &u8| b"/|".contains(byte);
     // VCF 4.4 lets a call begin with its first allele's phasing.
@@ -158,7 +234,7 @@ fn parse_call(field: &[u8], has_alt: bool) -> Result<u8, Fault> {
     if alleles.clone().any(|allele| allele != b"." && number(allele).is_none()) {
         return Err(format!("has {:?}, which is not a genotype", lossy(call)));
     }
-    calls::encode(alleles.map(number), has_alt)
+    calls::encode(alleles.map(number), counted)
 }
 
 #[cfg(test)]
@@ -167,9 +243,11 @@ mod tests {
 
     #[test]
     fn the_fast_path_agrees_with_the_general_one() {
-        for (a, b) in b".01".iter().flat_map(|&a| b".01".map(|b| (a, b))) {
-            assert!(is_regular(a, b'|', b));
-            assert_eq!(Ok(regular_code(a, b)), parse_call(&[a, b'/', b], true));
+        for (a, b) in b".012".iter().flat_map(|&a| b".012".map(|b| (a, b))) {
+            for counted in (0..3).map(|alternate| Counted { alternate, highest: 2 }) {
+                assert!(Digits::of(counted).is_regular(a, b'|', b));
+                assert_eq!(Ok(Digits::of(counted).code(a, b)), parse_call(&[a, b'/', b], counted));
+            }
         }
     }
 }

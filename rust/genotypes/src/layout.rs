@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::Matrix;
 
 pub struct Stored<'a> {
-    /// `None` for rows in memory.
+    /// `None` for rows in memory, or in a file that no longer has its name.
     pub path: Option<&'a Path>,
     pub snps: usize,
     pub samples: usize,

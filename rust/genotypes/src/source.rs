@@ -38,12 +38,11 @@ impl Source {
         Ok(source)
     }
 
-    /// The file, or `None` for rows in memory.
+    /// Where the file can be opened again: `None` for rows in memory, or if it has been removed or replaced.
     pub(crate) fn path(&self) -> Option<&Path> {
-        match &self.storage {
-            Storage::Memory(_) => None,
-            Storage::Bed { path, .. } => Some(path),
-        }
+        let Storage::Bed { path, file, .. } = &self.storage else { return None };
+        let (ours, named) = (file.metadata().ok()?, path.metadata().ok()?);
+        (ours.len() == named.len() && ours.modified().ok() == named.modified().ok()).then_some(path)
     }
 
     pub(crate) fn row_bytes(&self) -> usize {

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from openadmix import _core, machine, runtime
+from openadmix import runtime
 from openadmix.arrays import spread
 from openadmix.errors import InputError
-from openadmix.io.formats.columns import companion, read_columns, variant_frame
+from openadmix.io.formats.columns import companion, first_width, read_columns, read_variants
 from openadmix.io.genotypes import SAMPLE_COLUMNS, VARIANT_COLUMNS, Genotypes
+from openadmix.io.packing import open_rows
 from openadmix.io.results import ResultSet
 
 BED_HEADER = b"\x6c\x1b\x01"
@@ -30,7 +31,7 @@ def open_bed(bed: Path) -> Genotypes:
         raise InputError(
             f"{bed} does not start as a PLINK .bed file does. It may be compressed, or a BED interval file."
         )
-    samples, variants = read_columns(fam, SAMPLE_COLUMNS), variant_frame(bim, read_columns(bim, VARIANT_COLUMNS))
+    samples, variants = read_fam(fam), read_variants(bim, VARIANT_COLUMNS, optional=["cm"])
     size, expected = bed.stat().st_size, len(BED_HEADER) + len(variants) * -(-len(samples) // 4)
     if size != expected:
         raise InputError(
@@ -41,10 +42,15 @@ def open_bed(bed: Path) -> Genotypes:
     return Genotypes(open_rows(bed, len(variants), len(samples)), samples, variants, (bed, bim, fam))
 
 
-def open_rows(bed: Path, n_variants: int, n_samples: int) -> _core.Packed:
-    # Page faults are slow over a network, and a map of more than fits in memory reads out of order.
-    mapped = bed.stat().st_size < machine.usable_memory() / 2 and not machine.is_on_network(bed)
-    return _core.Packed.open_bed(bed, n_variants, n_samples, mapped)
+def read_fam(path: Path) -> pl.DataFrame:
+    samples = read_columns(path, SAMPLE_COLUMNS, text := path.read_bytes())
+    # More columns may be more phenotypes, or the rest of a line that a space in an ID has shifted.
+    if first_width(text) > len(SAMPLE_COLUMNS) and b"\t" not in text and samples[:, :2].is_duplicated().any():
+        raise InputError(
+            f"{path} has more than six fields a line, and repeats its IDs, which seem to hold spaces. "
+            "Separate the fields with tabs, or write _ for each space in an ID."
+        )
+    return samples
 
 
 def _check_padding(bed: Path, fam: Path, n_samples: int, n_variants: int) -> None:

@@ -1,5 +1,6 @@
 """The text files that go with genotypes: a line for each sample or variant, with blanks between fields."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import polars as pl
 from openadmix import _core
 from openadmix.errors import InputError
 from openadmix.io.genotypes import VARIANT_COLUMNS
+from openadmix.io.text import decode
 
 
 def companion(path: Path, *suffixes: str) -> Path:
@@ -18,7 +20,7 @@ def companion(path: Path, *suffixes: str) -> Path:
 
 def first_width(text: bytes) -> int:
     """The number of fields on the first line."""
-    return len(next(iter(text[:4096].lstrip().splitlines()), b"").split())
+    return len(next(iter(text.lstrip()[:4096].splitlines()), b"").split())
 
 
 def parse_tabs(text: bytes, columns: Sequence[str]) -> pl.DataFrame:
@@ -28,13 +30,26 @@ def parse_tabs(text: bytes, columns: Sequence[str]) -> pl.DataFrame:
 
 def read_columns(path: Path, columns: Sequence[str], text: bytes | None = None) -> pl.DataFrame:
     """The first columns of the file, as text. `text` stands in for its contents."""
+    text = path.read_bytes() if text is None else text
+    if not text.isascii():
+        decode(path, text)
     try:
-        text = _core.with_tabs(path.read_bytes() if text is None else text, len(columns))
+        text = _core.with_tabs(text, len(columns))
     except ValueError as error:
         raise InputError(f"{path}: {error}. It should hold {', '.join(columns)}, separated by blanks.") from None
     if not text:
         raise InputError(f"{path} is empty.")
     return parse_tabs(text, columns)
+
+
+def read_variants(path: Path, columns: Sequence[str], optional: Sequence[str]) -> pl.DataFrame:
+    """From a .bim, .map or .snp, which may have comments, and may lack the `optional` columns."""
+    text = path.read_bytes()
+    if b"#" in text:
+        text = re.sub(rb"(?m)^(\xef\xbb\xbf)? *#[^\r\n]*", b"", text)
+    if first_width(text) == len(columns) - len(optional):
+        columns = [name for name in columns if name not in optional]
+    return variant_frame(path, read_columns(path, columns, text))
 
 
 def variant_frame(path: Path, text: pl.DataFrame) -> pl.DataFrame:

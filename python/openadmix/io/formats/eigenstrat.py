@@ -8,8 +8,9 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
+from openadmix import runtime
 from openadmix.errors import InputError
-from openadmix.io.formats.columns import companion, first_width, read_columns, variant_frame
+from openadmix.io.formats.columns import companion, first_width, read_columns, read_variants
 from openadmix.io.formats.spool import Spool, chunks, spooling
 from openadmix.io.genotypes import Genotypes, sample_frame
 
@@ -18,11 +19,10 @@ LEAST_RECORD_BYTES = 48
 PACKED_TO_BED = sum(np.array([0b00, 0b10, 0b11, 0b01])[np.arange(256) >> 6 - 2 * i & 3] << 2 * i for i in range(4))
 
 
-def open_eigenstrat(path: Path, scratch: Path | None) -> Genotypes:
+def open_eigenstrat(path: Path, scratch: Path | None, check_hashes: bool = True) -> Genotypes:
     snp_path, ind_path = companion(path, ".snp"), companion(path, ".ind")
-    text = snp_path.read_bytes()
-    columns = ("id", "chromosome", "cm", "position", "a2", "a1")[: 4 if first_width(text) == 4 else 6]
-    variants = variant_frame(snp_path, read_columns(snp_path, columns, text)).with_columns(
+    columns = ("id", "chromosome", "cm", "position", "a2", "a1")
+    variants = read_variants(snp_path, columns, optional=["a2", "a1"]).with_columns(
         pl.col("chromosome").replace({"90": "MT", "91": "XY"}), pl.col("cm") * 100, pl.col("a1", "a2").replace("X", "0")
     )
     table = read_columns(ind_path, ("IID", "sex", "population"))
@@ -35,11 +35,40 @@ def open_eigenstrat(path: Path, scratch: Path | None) -> Genotypes:
             raise InputError(f"{path} is transposed (TGENO). Rewrite it with convertf as PACKEDANCESTRYMAP.")
         if head.startswith(b"GENO"):
             _copy_packed(path, file, spool, len(samples), len(variants))
+            if check_hashes:
+                _check_hashes(path, head, {ind_path: samples["IID"], snp_path: variants["id"]})
         elif first_width(head) == 3:
             _copy_triples(path, spool, samples["IID"], variants["id"])
         else:
             _copy_text(path, file, spool, len(samples), len(variants))
-        return spool.genotypes(samples, variants, snp_path, ind_path)
+        genotypes = spool.genotypes(samples, variants, snp_path, ind_path)
+    if (ignored := np.asarray(table["population"] == "Ignore")).all():
+        raise InputError(f"{ind_path} gives every sample the population Ignore, which leaves it out.")
+    if ignored.any():
+        runtime.note(f"{ind_path}: left out {genotypes.name_samples(ignored)} whose population is Ignore.")
+    return genotypes.subset(~ignored)
+
+
+def _check_hashes(path: Path, head: bytes, lists: dict[Path, pl.Series]) -> None:
+    """The header has a hash of the samples' IDs and one of the variants'. Some writers put 0, or nothing."""
+    header = re.match(rb"GENO +\d+ +\d+ +([0-9a-fA-F]+) +([0-9a-fA-F]+)", head)
+    for written, (name, ids) in zip(header.groups() if header else (), lists.items(), strict=False):
+        if int(written, 16) and int(written, 16) % (1 << 32) != _hash(ids):
+            raise InputError(
+                f"{name} does not have the IDs, or the order, that {path} was written with, so calls could go to the "
+                "wrong names. Use the original file or, if IDs were only renamed, --no-hash-check."
+            )
+
+
+def _hash(ids: pl.Series) -> int:
+    """EIGENSOFT's, in 32 bits: 23x + byte along each ID, and 17h XOR x along the list."""
+    each, total = np.zeros(len(ids), np.uint32), 0
+    # The bytes are signed, as C's are, and 0 pads the shorter IDs.
+    for column in np.array(ids.cast(pl.Binary).to_list(), bytes).view(np.int8).reshape(len(ids), -1).T:
+        each = np.where(column != 0, 23 * each + column.astype(np.uint32), each)
+    for value in each.tolist():
+        total = (17 * total ^ value) & 0xFFFFFFFF
+    return total
 
 
 def _copy_packed(path: Path, file: BinaryIO, spool: Spool, n_samples: int, n_variants: int) -> None:

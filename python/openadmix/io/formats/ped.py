@@ -6,18 +6,18 @@ import numpy as np
 import polars as pl
 
 from openadmix import _core, runtime
-from openadmix.io.formats.columns import companion, first_width, parse_tabs, read_columns, variant_frame
+from openadmix.io.formats.columns import companion, parse_tabs, read_variants
 from openadmix.io.formats.spool import report_skipped, spooling
 from openadmix.io.genotypes import SAMPLE_COLUMNS, Genotypes
+from openadmix.io.text import decode
 
 
 def open_ped(path: Path, scratch: Path | None) -> Genotypes:
     map_path = companion(path, ".map", ".pedsnp")
-    text = map_path.read_bytes()
-    columns = ("chromosome", "id", "position") if first_width(text) == 3 else ("chromosome", "id", "cm", "position")
-    variants = variant_frame(map_path, read_columns(map_path, columns, text))
+    variants = read_variants(map_path, ("chromosome", "id", "cm", "position"), optional=["cm"])
     with spooling(path, scratch) as spool:
         samples, alleles, multiallelic = _core.convert_ped(runtime.workers(), path, len(variants), spool.path)
+        decode(path, samples)
         report_skipped(path, multiallelic.count(False), {"variants with more than two alleles": sum(multiallelic)})
         variants = variants.with_columns(pl.DataFrame(alleles, ["a1", "a2"], orient="row"))
         genotypes = spool.genotypes(parse_tabs(samples, SAMPLE_COLUMNS), variants, map_path)

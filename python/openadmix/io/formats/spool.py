@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from openadmix import _core, runtime
 from openadmix.errors import InputError, writing
-from openadmix.io.formats.bed import BED_HEADER, open_rows
+from openadmix.io.formats.bed import BED_HEADER
 from openadmix.io.genotypes import Genotypes
+from openadmix.io.packing import open_rows
 
 CHUNK_CALLS = 1 << 24
 
