@@ -207,8 +207,9 @@ def test_real_files_as_bcftools_reads_them(data, bcftools):
     paths = [*data.glob("**/*.vcf.gz"), *data.glob("**/*.bcf")]
     assert len(paths) >= 6
     for path in paths:
-        lines = bcftools("query", "-e", "N_ALT>1", "-f", r"%CHROM %POS %REF[ %GT]\n", path).splitlines()
-        rows, genotypes = [line.split() for line in lines], oa.open_genotypes(path)
+        lines = bcftools("query", "-u", "-e", "N_ALT>1", "-f", r"%CHROM %POS %REF[ %GT:%DP]\n", path).splitlines()
+        rows = [["." if call == "0/0:0" else call.split(":")[0] for call in line.split()] for line in lines]
+        genotypes = oa.open_genotypes(path)
         assert genotypes.variants.select("chromosome", "position", "a2").rows() == [
             (r[0], int(r[1]), r[2]) for r in rows
         ]

@@ -12,13 +12,15 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from openadmix import _core, runtime
-from openadmix.ancestry.choice import SCORES, scores_table
+from openadmix.ancestry.choice import scores_table
 from openadmix.ancestry.result import Fit
+from openadmix.io.ownership import is_ours
 from openadmix.io.results import ResultSet
 
 Record = dict[str, Any]
 
 ENDINGS = ("Q", "P", "model", "ancestry.tsv", "Q_se", "Q_bias", "fst.tsv")
+BOOTSTRAP_ENDINGS = (".Q_se", ".Q_bias")
 # Scores compare only among fits that agree in these.
 SCALE_OPTIONS = ("ploidy", "haploid", "q_penalty", "epsilon")
 
@@ -136,15 +138,12 @@ def read_records(prefix: str | Path) -> Stored | None:
     return Stored(alike, latest, sorted(set(records) - set(alike)))
 
 
-def update_scores(prefix: str | Path) -> list[Path]:
+def update_scores(prefix: str | Path, guarded: bool = True) -> list[Path]:
     """Writes PREFIX.cv.tsv from the records, which other jobs may have added to, or removes it."""
     stored, results = read_records(prefix), ResultSet(prefix, [".cv.tsv"])
-    if stored and len(scores := stored.scores.drop_nulls("cv_error")):
-        with results:
+    if guarded and (path := results.paths[".cv.tsv"]).exists() and not is_ours(path):
+        return []
+    with results:
+        if stored and len(scores := stored.scores.drop_nulls("cv_error")):
             results.write_table(".cv.tsv", scores)
-    else:
-        # A table of that name that the user made is not ours to remove.
-        with suppress(OSError):
-            if results.paths[".cv.tsv"].read_bytes().startswith("\t".join(("k", *SCORES)).encode()):
-                results.paths[".cv.tsv"].unlink()
     return results.written

@@ -33,7 +33,8 @@ def aims(
     from openadmix.aims.selection import aims_path
 
     genotypes = inputs.filtered(inputs.open())
-    with inputs.results([*files.AIM_SUFFIXES, *files.GAP_SUFFIXES, *files.path_suffixes(levels)], genotypes) as results:
+    suffixes = [*files.AIM_SUFFIXES, *files.GAP_SUFFIXES, *files.path_suffixes(levels)]
+    with inputs.results(suffixes, genotypes, unwritten=() if gap or len(ks) > 1 else files.GAP_SUFFIXES) as results:
         level = min(levels)
         cluster: dict[str, Any] = {"client": client, "scratch": results.prefix.parent}
         if gap or len(ks) > 1:

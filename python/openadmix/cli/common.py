@@ -151,6 +151,10 @@ def launch(command: click.Command, name: str) -> None:
         gc.freeze()
 
 
+def is_default(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) is click.core.ParameterSource.DEFAULT
+
+
 def say(text: str) -> None:
     """Prints a result on stdout."""
     if not click.get_current_context().params["quiet"]:

@@ -16,7 +16,7 @@ def demo(out: Path, seed: int) -> None:
     import polars as pl
 
     from openadmix.aims.files import AIM_SUFFIXES
-    from openadmix.ancestry.files import update_scores
+    from openadmix.ancestry.files import BOOTSTRAP_ENDINGS, update_scores
     from openadmix.ancestry.fitting import fit_range
     from openadmix.evaluate.files import SIMULATION_SUFFIXES, study_suffixes, write_simulation, write_study
     from openadmix.evaluate.metrics import rmse
@@ -27,7 +27,10 @@ def demo(out: Path, seed: int) -> None:
     from openadmix.plot.style import save
 
     prefix, ks = out / "demo", list(range(K - 2, K + 2))
-    with ResultSet(prefix, [*SIMULATION_SUFFIXES, *AIM_SUFFIXES, *study_suffixes(prefix, ks, RUNS), ".png"]) as results:
+    suffixes = [*SIMULATION_SUFFIXES, *AIM_SUFFIXES, *study_suffixes(prefix, ks, RUNS), ".png"]
+    guarded = common.is_default("out")
+    ResultSet(prefix, [*suffixes, ".cv.tsv", ".html"], guarded=guarded, unwritten=BOOTSTRAP_ENDINGS).check()
+    with ResultSet(prefix, suffixes, guarded=guarded, unwritten=BOOTSTRAP_ENDINGS) as results:
         truth = simulate(SAMPLES, VARIANTS, K, missing=0.01, seed=seed, scratch=out)
         write_simulation(results, truth)
         common.say(f"Simulated {SAMPLES:,} samples x {VARIANTS:,} SNPs from {K} populations.")
@@ -40,5 +43,6 @@ def demo(out: Path, seed: int) -> None:
 
         with results.open(".png") as file:
             save(bar_plot({"Estimate": study[K].q, "Truth": truth.q}, labels), file, "png")
-    update_scores(prefix)
-    common.say(f"Wrote the cohort and the results to {out}/. The report is {write_report(prefix)}.")
+    update_scores(prefix, guarded)
+    report = write_report(prefix, out=None if guarded else prefix)
+    common.say(f"Wrote the cohort and the results to {out}/. The report is {report}.")

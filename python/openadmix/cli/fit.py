@@ -59,7 +59,7 @@ def fit(
     from openadmix import checks
     from openadmix.aims.files import AIM_SUFFIXES
     from openadmix.ancestry import fitting
-    from openadmix.ancestry.files import update_scores
+    from openadmix.ancestry.files import BOOTSTRAP_ENDINGS, update_scores
     from openadmix.evaluate.files import study_suffixes, write_study
 
     if ks is None and not supervised:
@@ -75,12 +75,16 @@ def fit(
     ks = [checks.populations(k) for k in ks or [genotypes.samples["label"].drop_nulls().n_unique()]]
     runs = checks.whole_number("runs", options["runs"], 1, defaults.MAX_RUNS)
     suffixes = [*(AIM_SUFFIXES if options["aims"] else ()), *study_suffixes(inputs.prefix(), ks, runs)]
-    results = inputs.results(suffixes, genotypes, supervised, labels)
+    results = inputs.results(
+        suffixes, genotypes, supervised, labels, unwritten=() if options["bootstrap"] else BOOTSTRAP_ENDINGS
+    )
+    if options["cv"]:
+        inputs.results([".cv.tsv"], genotypes, supervised, labels).check()
     with long_run.keeping(results, ks) as settings, results:
         study = fitting.fit_range(genotypes, ks, supervised=members, **options, **settings)
         provenance = inputs.record(genotypes) | {"supervised": supervised, "labels": labels}
         write_study(results, study, genotypes, genotypes.samples.select(levels) if labels else None, provenance)
-    results.written += update_scores(results.prefix)
+    results.written += update_scores(results.prefix, guarded=results.guarded or not options["cv"])
     for result in study.values():
         common.say(result.summary())
     if study.recommended:

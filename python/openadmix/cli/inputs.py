@@ -1,7 +1,7 @@
 """INPUT, its filters and --out, for every subcommand that reads genotypes."""
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +44,8 @@ class Inputs:
     """Those that were given, by the names of their options."""
     id_column: list[str]
     check_hashes: bool
+    facts: dict[str, object] = field(default_factory=dict)
+    """More for the record, as found in reading."""
 
     def prefix(self, ending: str = "") -> str:
         from openadmix.io.sources import stem
@@ -80,18 +82,18 @@ class Inputs:
         return read_labels(name, genotypes.samples, columns, id_column=self.id_column)
 
     def results(
-        self, suffixes: Iterable[str], genotypes: Genotypes, *others: str | None, ending: str = ""
+        self, suffixes: Iterable[str], genotypes: Genotypes, *others: str | None, ending: str = "", **settings: Any
     ) -> ResultSet:
-        """`others` are more files that were read, and so must not be written."""
+        """`others` are more files that were read, and so must not be written. `settings` are for `ResultSet`."""
         from openadmix.io.results import ResultSet
 
         lists = (self.filters.get(name) for name in ("keep", "remove", "extract", "exclude"))
-        return ResultSet(
-            self.prefix(ending), suffixes, [*genotypes.files, *(Path(name) for name in (*lists, *others) if name)]
-        )
+        files = [*genotypes.files, *(Path(name) for name in (*lists, *others) if name)]
+        settings.setdefault("guarded", not self.out)
+        return ResultSet(self.prefix(ending), suffixes, files, **settings)
 
     def record(self, genotypes: Genotypes) -> dict[str, object]:
-        return {"inputs": [str(path) for path in genotypes.files], "filters": self.filters}
+        return {"inputs": [str(path) for path in genotypes.files], "filters": self.filters, **self.facts}
 
 
 def genotype_inputs(command: Command) -> Command:

@@ -47,7 +47,7 @@ def plot(
     if (suffix := Path(prefix).suffix).lower()[1:] in FORMATS:
         prefix, chosen = prefix.removesuffix(suffix), chosen | {suffix: suffix.lower()[1:]}
     chosen = chosen or {".png": "png"}
-    with ResultSet(prefix, chosen) as results:
+    with ResultSet(prefix, chosen, guarded=not out) as results:
         figure = plot_files(files, labels, label_column, id_column, fam, sample_ids)
         for suffix, name in chosen.items():
             with results.open(suffix) as file:

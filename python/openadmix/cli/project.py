@@ -29,7 +29,7 @@ def project(
 ) -> None:
     """Estimate new samples' ancestry in the populations of a PREFIX.K.model."""
     from openadmix.ancestry import projection
-    from openadmix.ancestry.files import update_scores, write_fit, write_rows
+    from openadmix.ancestry.files import BOOTSTRAP_ENDINGS, update_scores, write_fit, write_rows
     from openadmix.ancestry.model import load_model
     from openadmix.evaluate.files import study_suffixes
     from openadmix.io.model_sites import with_model_sites
@@ -39,7 +39,8 @@ def project(
     columns = inputs.labels(labels, genotypes, label_column).to_dict() if labels else {}
     genotypes = inputs.narrowed(genotypes, **columns)
     suffixes = study_suffixes(inputs.prefix(".projected"), ks)
-    results = inputs.results(suffixes, genotypes, model_file, labels, ending=".projected")
+    unwritten = [".P", ".model", ".fst.tsv", ".residuals.tsv", *(() if options["bootstrap"] else BOOTSTRAP_ENDINGS)]
+    results = inputs.results(suffixes, genotypes, model_file, labels, ending=".projected", unwritten=unwritten)
     with long_run.keeping(results, ks) as settings, results:
         result = projection.project(model, genotypes, **options, **settings)
         write_rows(results, result, genotypes.samples.select(list(columns)) if labels else None)

@@ -42,6 +42,6 @@ def simulate(
         groups = read_labels(labels, genotypes.samples, label_column, id_column=id_column)[:, -1]
         inputs = [*genotypes.files, Path(labels)]
         options["frequency"], options["fst"] = simulation.panel_parameters(genotypes, groups)
-    with ResultSet(out, SIMULATION_SUFFIXES, inputs) as results:
+    with ResultSet(out, SIMULATION_SUFFIXES, inputs, guarded=common.is_default("out")) as results:
         write_simulation(results, simulation.simulate(**options, scratch=scratch))
     common.say_written(results)

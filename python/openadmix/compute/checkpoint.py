@@ -1,10 +1,12 @@
 """The state of a long run, kept in one file so that the run can be taken up again."""
 
+import glob
 import json
 import os
 import time
 import zipfile
 from collections.abc import Mapping
+from itertools import chain, count
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -26,7 +28,8 @@ Record = Mapping[str, NDArray[Any]]
 class Checkpoint:
     """Records of finished and unfinished work, saved to `path` every so many seconds.
 
-    Leaving the outermost `with` block removes the file or, after a failure, brings it up to date.
+    Leaving the outermost `with` block removes the file or, after a failure, brings it up to date. A file that is
+    there already, and is not resumed, is left alone: this run then saves to `path`.2, or the next number that is free.
     """
 
     def __init__(
@@ -72,13 +75,31 @@ class Checkpoint:
         )
         if self.path is None:
             return
-        if self._resume and self.path.exists():
-            self._records, self.is_saved = self._read(self.path), True
+        if self._resume and (found := self._saved(self.path)):
+            self._records, self.is_saved = self._read_one_of(found), True
             runtime.note(f"Carrying on from {self.path}.")
         elif self._resume:
             runtime.note(f"There is no {self.path} to carry on from, so the run starts at the beginning.")
         elif self.path.exists():
-            runtime.note(f"Starting at the beginning. --resume would carry on from {self.path}.")
+            runtime.note(f"Starting at the beginning. --resume would carry on from {self.path}, which is kept.")
+
+    @staticmethod
+    def _saved(path: Path) -> list[Path]:
+        """The file and its numbered fellows, the latest first."""
+        numbered = [other for other in path.parent.glob(f"{glob.escape(path.name)}.*") if other.suffix[1:].isdecimal()]
+        found = [other for other in (path, *numbered) if other.exists() and path.name in (other.name, other.stem)]
+        return sorted(found, key=lambda other: -other.stat().st_mtime)
+
+    def _read_one_of(self, paths: list[Path]) -> dict[str, Record]:
+        """The first that is of this run becomes its file."""
+        refusals = []
+        for path in paths:
+            try:
+                records, self.path = self._read(path), path
+                return records
+            except InputError as error:
+                refusals.append(error)
+        raise refusals[0]
 
     def get(self, name: str) -> Record | None:
         return self._records.get(name)
@@ -94,6 +115,9 @@ class Checkpoint:
         if self.path is None or not self._records:
             return
         started = time.monotonic()
+        if not self.is_saved:
+            names = chain([self.path], (Path(f"{self.path}.{number}") for number in count(2)))
+            self.path = next(name for name in names if not os.path.lexists(name))
         arrays: dict[str, Any] = {
             f"{name}/{field}": array for name, record in self._records.items() for field, array in record.items()
         }

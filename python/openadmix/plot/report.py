@@ -32,6 +32,7 @@ LISTED_SAMPLES = 200
 def write_report(
     prefix: str | os.PathLike[str],
     *,
+    out: str | os.PathLike[str] | None = None,
     labels: str | os.PathLike[str] | None = None,
     label_columns: Sequence[str] = (),
     id_column: IdColumn = (),
@@ -42,11 +43,14 @@ def write_report(
     """Writes PREFIX.html from what `openadmix fit` wrote, and returns its path.
 
     `labels` is a table to use in place of the fit's. No sample is named unless `sample_ids` is set.
+    `out` is another name for the page. Without it, a PREFIX.html that openadmix did not write is never replaced.
     """
     with runtime.running(threads, quiet):
         prefix = os.fspath(prefix)
         if not (stored := read_records(prefix)):
             raise InputError(f"There is no fit under {prefix}, such as {prefix}.3.json. Give the --out of a fit.")
+        results = ResultSet(os.fspath(out or prefix).removesuffix(".html" if out else ""), [".html"], guarded=not out)
+        results.check()
         if stored.left_out:
             runtime.note(_left_out(stored))
         samples = read_result(Path(f"{prefix}.samples.tsv"), ("FID", "IID", "few_calls"))
@@ -54,7 +58,7 @@ def write_report(
         if labels:
             levels = read_labels(labels, samples, label_columns, id_column=id_column)
         report = _Report(prefix, stored, samples, levels, sample_ids)
-        with ResultSet(prefix, [".html"]) as results, results.open(".html") as file:
+        with results, results.open(".html") as file:
             file.write(page(f"Ancestry: {Path(prefix).name}", report.parts()).encode())
     return results.paths[".html"]
 

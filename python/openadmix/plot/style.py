@@ -13,6 +13,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from openadmix import runtime
+from openadmix.io.ownership import FIGURE_MAKER
 
 FORMATS = ("png", "pdf", "svg")
 # Two columns of a journal.
@@ -74,6 +75,6 @@ def text_width(text: str) -> float:
 def save(figure: Figure, file: BinaryIO, format: str) -> None:
     with styled(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        figure.savefig(file, format=format)
+        figure.savefig(file, format=format, metadata={"Software" if format == "png" else "Creator": FIGURE_MAKER})
     if format != "svg" and any("missing from font" in str(warning.message) for warning in caught):
         runtime.note(f"The font lacks some letters of the labels, so the {format.upper()} shows boxes. SVG keeps them.")

@@ -81,13 +81,35 @@ def write_plink(results: ResultSet, stem: str, genotypes: Genotypes) -> None:
     with results.open(f"{stem}.bed") as file:
         file.write(BED_HEADER)
         file.writelines(bed_chunks(genotypes))
+    for suffix, (text, had_blanks) in _tables(genotypes).items():
+        if had_blanks:
+            runtime.note(f"A {suffix} file cannot hold blanks in names, so each is written as _.")
+        with results.open(stem + suffix) as file:
+            file.write(text)
+
+
+def is_written(prefix: str, genotypes: Genotypes) -> bool:
+    """Whether the set under this prefix is, byte for byte, what `write_plink` would write."""
+    try:
+        with open(f"{prefix}.bed", "rb") as file:
+            return (
+                all(Path(prefix + suffix).read_bytes() == text for suffix, (text, _) in _tables(genotypes).items())
+                and file.read(len(BED_HEADER)) == BED_HEADER
+                and all(file.read(chunk.nbytes) == chunk.tobytes() for chunk in bed_chunks(genotypes))
+                and not file.read(1)
+            )
+    except OSError:
+        return False
+
+
+def _tables(genotypes: Genotypes) -> dict[str, tuple[bytes, bool]]:
+    """The text of the .bim and of the .fam, and whether blanks in it had to be replaced."""
+    tables, text = {}, pl.col(pl.String)
     for suffix, frame in (
         (".bim", genotypes.variants.select(VARIANT_COLUMNS)),
         (".fam", genotypes.samples.select(SAMPLE_COLUMNS)),
     ):
-        text = pl.col(pl.String)
-        if frame.select(pl.any_horizontal(text.str.contains(r"\s|^$").any())).item():
-            runtime.note(f"A {suffix} file cannot hold blanks in names, so each is written as _.")
+        if has_blanks := frame.select(pl.any_horizontal(text.str.contains(r"\s|^$").any())).item():
             frame = frame.with_columns(text.str.replace_all(r"\s|^$", "_"))
-        with results.open(stem + suffix) as file:
-            frame.write_csv(file, separator="\t", include_header=False, quote_style="never")
+        tables[suffix] = frame.write_csv(separator="\t", include_header=False, quote_style="never").encode(), has_blanks
+    return tables
