@@ -93,7 +93,7 @@ def test_each_file_of_a_fit_is_safe_on_its_own(cli, study):
         for path in folder():
             shutil.copy2(path, "../kept")
             path.write_text("0.500000 0.500000\n" * 40)
-            assert str(path) in cli(*words, status=1)
+            assert "openadmix did not write" in cli(*words, status=1)
             assert path.read_text() == "0.500000 0.500000\n" * 40
             Path("../kept").replace(path)
         forget_marks()

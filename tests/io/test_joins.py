@@ -78,6 +78,7 @@ def test_a_list_may_come_through_a_pipe(numbered):
         ("site\nA\n\nB\nB\n", "'site', may be one"),
         ("site\nA\nA\nB\n\n", "'site', may be one"),
         ("pop\nA\nA\nB\n", "'pop', may be one"),
+        ("a,Han\nb,Han.\n", "a final '.'"),
         ("a,A\nB,B\n", "'B' differs from the sample 'b' only in letter case"),
     ],
 )
@@ -92,6 +93,18 @@ def test_what_is_missing_and_what_is_a_level(cli):
     columns = covariates_of([Traits.read(table, NAMED)], ["smoking", "dose"], [], [])
     assert_array_equal(columns["smoking=none"], [1, 0, np.nan, 0])
     assert_array_equal(columns["dose"], [np.nan, 2, 3, 4.5])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "IID,pop,note\na,A,w\nb,A,x\nc,B,y\nd,B,z\n",
+        "IID,batch,pop\na,w,A\nb,w,A\nc,w,B\nd,w,B\n",
+        "pop,IID,\nA,a,0\nA,b,1\nB,c,2\nB,d,3\n",
+    ],
+)
+def test_remarks_and_row_numbers_are_no_labels(cli, text):
+    assert oa.read_labels(file(text), NAMED).to_dict(as_series=False) == {"population": [*"AABB"]}
 
 
 def test_every_join_is_reported_and_an_emptied_population_named(cli):

@@ -27,7 +27,7 @@ SCALE_OPTIONS = ("ploidy", "haploid", "q_penalty", "epsilon")
 
 def fit_suffixes(prefix: str | Path, k: int, runs: int = 1) -> list[str]:
     """With those of earlier runs, so that none is left stale. The record is last, and so marks a whole set."""
-    earlier = (path.name for path in Path(f"{prefix}.runs").glob(f"run*.{k}.Q"))
+    earlier = (path.name for path in Path(f"{prefix}.runs").glob(f"run*.{k}.Q") if is_ours(path))
     names = {name for name in earlier if re.fullmatch(r"run\d+\.\d+\.Q", name)}
     names |= {f"run{number}.{k}.Q" for number in range(1, runs + 1) if runs > 1}
     own = [f".{k}.{ending}" for ending in ENDINGS] + [f".runs/{name}" for name in sorted(names)]

@@ -16,7 +16,7 @@ from openadmix import runtime
 from openadmix.errors import InputError
 from openadmix.io.headers import ID_HEADING, Table
 from openadmix.io.ids import as_whole_number, no_match
-from openadmix.io.text import NUMBER
+from openadmix.io.text import NUMBER, PROBED_LINES
 
 # What R, pandas and polars call their row numbers, also after reading them back.
 INDEX_HEADING = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|index|level_0|row[ _.]?(nr|id|names?|index)?", re.IGNORECASE)
@@ -74,8 +74,12 @@ class Column:
             return False
         if WEAK_INDEX_HEADING.fullmatch(self.heading):
             return self.number < 2 and self.is_row_numbers
-        is_leading = self.number < (3 if self.heading else 1)
-        return is_leading and bool(INDEX_HEADING.fullmatch(self.heading)) and (not self.heading or self.could_be_ids)
+        if not INDEX_HEADING.fullmatch(self.heading):
+            return False
+        is_numbers = self.could_be_ids and all(map(str.isdigit, self.cells[:PROBED_LINES]))
+        return (self.number == 0 and not self.heading) or (
+            is_numbers and (self.number < 3 or self.is_row_numbers or not self.heading)
+        )
 
     @property
     def is_headed_as_id(self) -> bool:

@@ -1,6 +1,7 @@
 """Population labels, from a sample table or from Python."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from openadmix.io.text import read_lines, without_missing
 from openadmix.io.values import carries_ids, join_values
 
 LEVELS = ("population", "superpopulation")
+POPULATION_HEADING = re.compile(r"(pop(ulation)?|label|group)s?", re.IGNORECASE)
 
 Labels = Iterable[object] | pl.DataFrame
 
@@ -48,12 +50,15 @@ def read_labels(
     return labels
 
 
-def refuse_case_variants(name: object, labels: pl.Series, ignored: str = "") -> None:
-    """Labels that differ only in `ignored` characters at their ends are refused too."""
+def refuse_case_variants(name: object, labels: pl.Series) -> None:
+    """Typing slips would each become a group of their own."""
     spellings = labels.drop_nulls().unique(maintain_order=True)
-    if len(alike := spellings.filter(spellings.str.to_lowercase().str.strip_chars_end(ignored).is_duplicated())):
-        way = f"letter case or a final {ignored!r}" if ignored else "letter case"
-        raise InputError(f"{name}: the labels {', '.join(alike)} differ only in {way}. Spell each one way.")
+    plain = spellings.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+    if len(alike := spellings.filter(plain.is_duplicated())):
+        raise InputError(
+            f"{name}: the labels {', '.join(alike)} differ only in letter case, width or a final '.'. "
+            "Spell each one way."
+        )
 
 
 def read_pop(path: Path, n_samples: int) -> pl.Series:
@@ -118,7 +123,15 @@ def _nested(name: object, table: dict[str, pl.Series], mend: str = "Use --label-
     """The only column, or two of which the second groups the first."""
     named = (column.alias(heading) for heading, column in table.items())
     levels = sorted(named, key=lambda column: -without_missing(column).n_unique())
-    pairs = pl.DataFrame({"fine": without_missing(levels[0]), "coarse": without_missing(levels[-1])}).drop_nulls()
-    if len(levels) > 2 or pairs.n_unique() > pairs["fine"].n_unique():
+    fine, coarse = without_missing(levels[0]), without_missing(levels[-1])
+    pairs = pl.DataFrame({"fine": fine, "coarse": coarse}).drop_nulls()
+    is_nested = len(levels) <= 2 and pairs.n_unique() == pairs["fine"].n_unique()
+    if len(levels) == 2 and is_nested and not POPULATION_HEADING.fullmatch(fine.name):
+        # Any column groups one that never repeats or that is nearly empty, such as one of remarks.
+        is_remark = fine.drop_nulls().is_unique().all() or 2 * fine.count() < coarse.count()
+        if is_remark and POPULATION_HEADING.fullmatch(coarse.name):
+            return levels[1:]
+        is_nested = not is_remark
+    if not is_nested:
         raise InputError(f"{name} has several columns that could be labels: {', '.join(table)}. {mend}")
-    return levels
+    return levels if coarse.drop_nulls().n_unique() > 1 or "pop" in coarse.name.lower() else levels[:1]

@@ -9,6 +9,7 @@ import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -114,19 +115,29 @@ def _is_p(path: Path, stem: str) -> bool:
     return bool(np.abs(np.array([line.split() for line in _lines(path)], float) - stored).max() < 1e-6)
 
 
+def _is_matrix_of_fit(path: Path, stem: str) -> bool:
+    """A fit writes its record last. In a copy of the folder, the times are those of the copying, in any order."""
+    written = Path(f"{stem}.json").stat().st_mtime
+    is_copy = written - datetime.fromisoformat(_fit(stem)["finished"]).timestamp() > TOGETHER_SECONDS
+    return _is_matrix(path) and path.stat().st_mtime <= written + TOGETHER_SECONDS * is_copy
+
+
 def _is_from_bootstrap(path: Path, stem: str) -> bool:
-    return bool(_fit(stem)["options"]["bootstrap"]) and _is_matrix(path) and _came_with(path, f"{stem}.Q")
+    return bool(_fit(stem)["options"]["bootstrap"]) and is_ours(Path(f"{stem}.Q")) and _is_matrix_of_fit(path, stem)
 
 
 def _is_other_run(path: Path, prefix: str, run: str, k: str) -> bool:
-    return any(other["number"] == int(run) for other in _fit(f"{prefix}.{k}")["runs"][1:]) and _is_matrix(path)
+    stem = f"{prefix}.{k}"
+    return any(other["number"] == int(run) for other in _fit(stem)["runs"][1:]) and _is_matrix_of_fit(path, stem)
 
 
 def _is_of_aims(path: Path, prefix: str) -> bool:
     if not _came_with(path, f"{prefix}.aims.tsv"):
         return False
     fam, clusters = ([line.split("\t")[:2] for line in _lines(prefix + end)] for end in (".aims.fam", ".clusters.tsv"))
-    return fam[: COMPARED_LINES - 1] == clusters[1:] and _lines(f"{prefix}.aims.bim")[0].count("\t") == 5
+    n_samples, n_variants = (Path(prefix + end).read_bytes().count(b"\n") for end in (".aims.fam", ".aims.bim"))
+    is_whole = Path(f"{prefix}.aims.bed").stat().st_size == 3 + n_variants * -(-n_samples // 4)
+    return is_whole and fam[: COMPARED_LINES - 1] == clusters[1:]
 
 
 def _is_simulated(path: Path, prefix: str) -> bool:

@@ -14,7 +14,17 @@ from openadmix.errors import InputError
 from openadmix.io.headers import Table, split_header
 from openadmix.io.id_columns import Column, Key, columns_of, find_key
 from openadmix.io.ids import match_samples, spellings
-from openadmix.io.text import BLANKS, NUMBER, Row, is_missing, read_lines, refuse_open_quotes, separators, split_rows
+from openadmix.io.text import (
+    BLANKS,
+    NUMBER,
+    PROBED_LINES,
+    Row,
+    is_missing,
+    read_lines,
+    refuse_open_quotes,
+    separators,
+    split_rows,
+)
 
 IdColumn = str | Sequence[str]
 """The column of IIDs, or those of FIDs and IIDs, each by its heading or its number from 1."""
@@ -45,7 +55,9 @@ def read_sample_table(
     """
     path, wanted = Path(name), id_column.split(",") if isinstance(id_column, str) else list(map(str, id_column))
     lines, count = read_lines(path), samples if isinstance(samples, int) else len(samples)
-    if ids_only and not any(line.strip(" \t,;") for line in lines):
+    if not any(line.strip(" \t,;") for line in lines):
+        if not ids_only:
+            raise InputError(f"{path} is empty.")
         return SampleTable({}, pl.Series([False] * count))
     ids = set() if isinstance(samples, int) else set(samples["IID"])
     if not ids_only and (values := _in_order(path, lines, ids, count)) is not None:
@@ -96,19 +108,37 @@ def _in_order(path: Path, lines: list[str], ids: Set[str], n_samples: int) -> li
         if len(filled) > 1 and len(set(filled) & ids) > max(0.5 * n_samples, 0.9 * len(filled)):
             raise InputError(f"{path} holds only sample IDs. It needs a column of values beside them.")
         return [_one_value_a_line(path, values, n_samples)]
-    if all(NUMBER.fullmatch(word) or is_missing(word) for value in filled for word in value.split()):
-        # GEMMA's phenotypes and covariates. Numbers that could be IDs, even of other samples, are never taken so.
-        rows = split_rows(lines, BLANKS)
-        columns = columns_of(Table([], rows), ids)
-        is_block = len(rows) == n_samples and {row.fields for row in rows} == {len(columns)} != {1}
-        if not is_block or any(column.could_be_ids or 2 * len(column.named) > n_samples for column in columns[:2]):
-            return None
-        return [list(column) for column in zip(*(row.cells for row in rows), strict=True)]
+    separator = separators(lines)[0]
+    if 2 * sum(_is_numbers(row) for row in split_rows(lines[:PROBED_LINES], separator)) > min(
+        len(filled), PROBED_LINES
+    ):
+        return _block_of_numbers(path, split_rows(lines, separator), ids, n_samples, separator)
     # A label may hold a space, but then it repeats, and is no sample's ID.
     spaced = {value for value in filled if " " in value}
     if any(re.search("[\t,;]", value) for value in filled) or len(spaced) >= len(filled) - 1:
         return None
     return [_one_value_a_line(path, values, n_samples)] if ids.isdisjoint(_words(spaced)) else None
+
+
+def _is_numbers(row: Row) -> bool:
+    return all(NUMBER.fullmatch(cell) or is_missing(cell) for cell in row.cells)
+
+
+def _block_of_numbers(
+    path: Path, rows: list[Row], ids: Set[str], n_samples: int, separator: str
+) -> list[list[str | None]] | None:
+    """GEMMA's phenotypes and covariates. Numbers that could be IDs, even of other samples, are never taken so."""
+    columns = columns_of(Table([], [row for row in rows if _is_numbers(row)]), ids)
+    if any(column.could_be_ids or 2 * len(column.named) > n_samples for column in columns[:2]):
+        return None
+    if not _is_numbers(rows[0]) or len(rows) != n_samples:
+        # A header can name a column of IDs further to the right.
+        return None
+    if separator == "," and not any("." in cell for row in rows for cell in row.cells):
+        raise InputError(f"{path}: its commas could mark decimals or columns. Use decimal points, and tabs.")
+    if odd := next((row for row in rows if row.fields < len(columns) or not _is_numbers(row)), None):
+        raise InputError(f"{path} has no IDs, and line {odd.line} is not {len(columns)} numbers. Write NA for a gap.")
+    return [[row.cells[c.number] if c.number < len(row.cells) else None for row in rows] for c in columns]
 
 
 def _words(values: Set[str]) -> list[str]:

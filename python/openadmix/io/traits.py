@@ -70,7 +70,7 @@ class Traits:
         is_two_valued = len(others) < len(levels) and len(others) == 1
         if not (is_categorical or is_two_valued) and 2 * self._parsed(heading, others).null_count() <= len(others):
             return {heading: self.numbers(heading)}
-        refuse_case_variants(self.name, levels, ignored=".")
+        refuse_case_variants(self.name, levels)
         if len(levels) > min(MAX_LEVELS, max(2, text.count() // 2)):
             raise InputError(
                 f"{self.name}: column {heading} has {len(levels):,} different values, such as {levels[0]!r}, too many "

@@ -3,6 +3,7 @@
 mod bcf;
 mod calls;
 mod dictionaries;
+mod landmarks;
 pub mod ped;
 mod rows;
 mod stream;

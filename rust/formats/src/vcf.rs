@@ -5,7 +5,7 @@ use memchr::memchr;
 use crate::calls::{self, Counted, IMPUTED_FIELDS, MISSING, READ_FIELDS, REFERENCE};
 use crate::rows::{Calls, Rows, Site};
 use crate::variant_calls::{Format, Problem};
-use crate::{Fault, lossy};
+use crate::{Fault, landmarks, lossy};
 
 const FIXED_COLUMNS: usize = 9;
 
@@ -121,24 +121,30 @@ impl Calls for Line<'_> {
             return Ok(0);
         }
         let reads = Reads::of(self.format);
-        let mut ends = memchr::memchr_iter(b'\t', text).chain([text.len()]);
-        let (mut start, mut dropped) = (0, 0);
-        for (code, sample) in codes.iter_mut().zip(&self.vcf.samples) {
-            let end = ends.next().ok_or_else(|| self.vcf.ragged(self.line))?;
-            let field = &text[start..end];
-            start = end + 1;
+        let (mut places, mut sample) = (Vec::with_capacity(2 * codes.len()), 0);
+        let (mut start, mut has_zero, mut dropped) = (0, false, 0);
+        landmarks::find(text, &mut places);
+        for place in places.into_iter().map(|place| place as usize) {
+            if text.get(place) == Some(&b':') {
+                has_zero = true;
+                continue;
+            }
+            let field = &text[start..place];
+            let code = codes.get_mut(sample).ok_or_else(|| self.vcf.ragged(self.line))?;
             *code = match *field {
                 [a, separator, b] | [a, separator, b, b':', ..] if digits.is_regular(a, separator, b) => {
                     digits.code(a, b)
                 }
-                _ => parse_call(field, counted).map_err(|fault| format!("sample {sample} {fault}"))?,
+                _ => parse_call(field, counted)
+                    .map_err(|fault| format!("sample {} {fault}", self.vcf.samples[sample]))?,
             };
-            if reads.may_be_none(field, *code) && reads.are_none(field) {
+            if has_zero && *code == REFERENCE && reads.are_none(field) {
                 *code = MISSING;
                 dropped += 1;
             }
+            (start, has_zero, sample) = (place + 1, false, sample + 1);
         }
-        if ends.next().is_some() { Err(self.vcf.ragged(self.line)) } else { Ok(dropped) }
+        if sample < codes.len() { Err(self.vcf.ragged(self.line)) } else { Ok(dropped) }
     }
 
     fn end(&self) -> Option<u64> {
@@ -146,26 +152,16 @@ impl Calls for Line<'_> {
     }
 }
 
-/// Where a line's calls have the fields that count their reads.
+/// Where a line's calls have the fields that count their reads. Imputed calls have none.
 struct Reads {
     places: [Option<usize>; READ_FIELDS.len()],
-    any: bool,
-    /// Whether DP or AD follows GT, so that one digit clears most calls.
-    lead: bool,
 }
 
 impl Reads {
     fn of(format: &[u8]) -> Self {
         let place = |name: &str| format.split(|&byte| byte == b':').position(|key| key == name.as_bytes());
-        let places = READ_FIELDS.map(place);
-        let any = places.iter().any(Option::is_some) && IMPUTED_FIELDS.into_iter().find_map(place).is_none();
-        Self { places, any, lead: places[..2].contains(&Some(1)) }
-    }
-
-    #[inline(always)]
-    fn may_be_none(&self, field: &[u8], code: u8) -> bool {
-        let has_reads = self.lead & matches!(field, [_, _, _, b':', b'1'..=b'9', ..] if field[1] != b':');
-        self.any & (code == REFERENCE) & !has_reads
+        let is_imputed = IMPUTED_FIELDS.into_iter().find_map(place).is_some();
+        Self { places: READ_FIELDS.map(|name| place(name).filter(|_| !is_imputed)) }
     }
 
     #[inline(always)]
