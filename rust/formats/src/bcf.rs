@@ -6,7 +6,7 @@ use noodles_vcf::variant::record::AlternateBases;
 
 use crate::calls::{self, Counted, IMPUTED_FIELDS, MISSING, READ_FIELDS, REFERENCE};
 use crate::dictionaries::Dictionaries;
-use crate::rows::{Calls, Rows, Site};
+use crate::rows::{Calls, Rows, Scratch, Site};
 use crate::variant_calls::{Format, Problem};
 use crate::{Fault, vcf};
 
@@ -120,7 +120,7 @@ struct Record<'a> {
 
 impl Calls for Record<'_> {
     #[inline(always)]
-    fn fill(&self, counted: Counted, codes: &mut [u8]) -> Result<usize, Fault> {
+    fn fill(&self, counted: Counted, codes: &mut [u8], _: &mut Scratch) -> Result<usize, Fault> {
         // VCF 4.3, section 6.3.3: (allele + 1) << 1 | phased.
         let allele = |value: i32| (value as u32 >> 1).checked_sub(1);
         // Nearly all calls are two bytes that stand for REF, the first ALT or no allele, and are quicker to look up.
@@ -141,6 +141,11 @@ impl Calls for Record<'_> {
         let mut dropped = 0;
         if self.reads.iter().any(Option::is_some) {
             for (sample, code) in codes.iter_mut().enumerate() {
+                if let Some(Field { values, sample_bytes: 1, .. }) = self.reads[0]
+                    && values[sample].cast_signed() > 0
+                {
+                    continue;
+                }
                 let is_zero = |which: usize| Some(self.reads[which]?.of(sample).max()? == 0);
                 if calls::has_no_read(is_zero) && *code == REFERENCE {
                     *code = MISSING;

@@ -1,49 +1,61 @@
 //! Where the samples' fields of a VCF line end, and which of them hold a value of zero.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x64};
+
 const BLOCK: usize = 64;
 /// The bytes after a colon that show whether its value is zero.
 const AHEAD: usize = 3;
+/// Places are written this many at a time, so that the number of rounds is easy to predict.
+const ROUND: usize = 4;
 
-/// Lists the places of each tab, of the end, and of each colon before a `0` or a list that starts `0,0`.
+/// The places of each tab, of the end, and of each colon before a `0` or a list that starts `0,0`.
 ///
 /// A search for each tab in turn would cost more than all else that is done with a call.
+pub(crate) fn find<'a>(level: Level, text: &[u8], room: &'a mut Vec<u32>) -> &'a [u32] {
+    dispatch!(level, simd => find_with(simd, text, room))
+}
+
 #[inline(always)]
-pub(crate) fn find(text: &[u8], places: &mut Vec<u32>) {
-    places.clear();
-    for start in (0..=text.len()).step_by(BLOCK) {
+fn find_with<'a, S: Simd>(simd: S, text: &[u8], room: &'a mut Vec<u32>) -> &'a [u32] {
+    let (mut count, mut last) = (0, [0; BLOCK + AHEAD]);
+    for start in (0..text.len() + 1).step_by(BLOCK) {
         let rest = &text[start..];
-        let mut bits = rest.first_chunk().map_or_else(|| of_last_block(rest), of_block);
-        let count = places.len() + bits.count_ones() as usize;
-        // Four at a time, so that the number of rounds is easy to predict. The spare ones are dropped.
-        while bits != 0 {
-            places.extend(std::array::from_fn::<_, 4, _>(|_| {
-                let place = start as u32 + bits.trailing_zeros();
-                bits &= bits.wrapping_sub(1);
-                place
-            }));
+        let block = rest.first_chunk().unwrap_or_else(|| {
+            last.fill(0);
+            last[..rest.len()].copy_from_slice(rest);
+            last[rest.len()] = b'\t';
+            &last
+        });
+        let mut bits = of_block(simd, block);
+        if room.len() < count + BLOCK {
+            room.resize(2 * (count + BLOCK), 0);
         }
-        places.truncate(count);
+        let rounds = room[count..][..BLOCK].as_chunks_mut::<ROUND>().0;
+        count += bits.count_ones() as usize;
+        for round in rounds {
+            for place in round {
+                *place = start as u32 + bits.trailing_zeros();
+                bits &= bits.wrapping_sub(1);
+            }
+            if bits == 0 {
+                break;
+            }
+        }
     }
-}
-
-fn of_last_block(rest: &[u8]) -> u64 {
-    let mut padded = [0; BLOCK + AHEAD];
-    padded[..rest.len()].copy_from_slice(rest);
-    padded[rest.len()] = b'\t';
-    of_block(&padded)
+    &room[..count]
 }
 
 #[inline(always)]
-fn of_block(bytes: &[u8; BLOCK + AHEAD]) -> u64 {
-    let mut flags = [0; BLOCK];
-    for (n, flag) in flags.iter_mut().enumerate() {
-        let (here, digit, next, then) = (bytes[n], bytes[n + 1], bytes[n + 2], bytes[n + 3]);
-        let ends = (next == b':') | (next == b'\t') | ((next == b',') & (then == b'0'));
-        *flag = u8::from((here == b'\t') | ((here == b':') & (digit == b'0') & ends));
-    }
-    // The product gathers the low bits of eight bytes in its top byte.
-    let gathered = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks().0.iter().enumerate().fold(0, |bits, (n, eight)| bits | gathered(eight) << (8 * n))
+fn of_block<S: Simd>(simd: S, bytes: &[u8; BLOCK + AHEAD]) -> u64 {
+    let ends = holds(simd, &bytes[2..], b':') | holds(simd, &bytes[2..], b'\t');
+    let goes_on = holds(simd, &bytes[2..], b',') & holds(simd, &bytes[3..], b'0');
+    holds(simd, bytes, b'\t') | (holds(simd, bytes, b':') & holds(simd, &bytes[1..], b'0') & (ends | goes_on))
+}
+
+#[inline(always)]
+fn holds<S: Simd>(simd: S, bytes: &[u8], wanted: u8) -> u64 {
+    u8x64::from_slice(simd, &bytes[..BLOCK]).simd_eq(wanted).to_bitmask()
 }
 
 #[cfg(test)]
@@ -53,8 +65,8 @@ mod tests {
     #[test]
     fn tabs_and_zeros_are_found_at_any_offset() {
         for offset in 0..2 * BLOCK {
-            let (text, mut places) = ("x".repeat(offset) + ":0,3:10\t:0,0\t:0", vec![]);
-            find(text.as_bytes(), &mut places);
+            let (text, mut room) = ("x".repeat(offset) + ":0,3:10\t:0,0\t:0", vec![]);
+            let places = find(Level::new(), text.as_bytes(), &mut room);
             assert_eq!(places, [7, 8, 12, 13, 15].map(|place| (offset + place) as u32));
         }
     }

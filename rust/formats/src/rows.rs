@@ -1,5 +1,7 @@
 //! From the records of a VCF or BCF file to rows of a .bed file, each of which has two alleles.
 
+use fearless_simd::Level;
+
 use crate::Fault;
 use crate::calls::{self, Counted};
 
@@ -51,9 +53,15 @@ pub(crate) struct Site<'a> {
 /// What a format knows of one record beyond its site.
 pub(crate) trait Calls {
     /// Fills a code for each sample, and returns how many calls it dropped for having no read.
-    fn fill(&self, counted: Counted, codes: &mut [u8]) -> Result<usize, Fault>;
+    fn fill(&self, counted: Counted, codes: &mut [u8], scratch: &mut Scratch) -> Result<usize, Fault>;
     /// The last position that the record covers, if it says.
     fn end(&self) -> Option<u64>;
+}
+
+/// What one task keeps from record to record.
+pub(crate) struct Scratch {
+    pub(crate) level: Level,
+    pub(crate) places: Vec<u32>,
 }
 
 pub(crate) struct Rows {
@@ -61,12 +69,19 @@ pub(crate) struct Rows {
     pub(crate) packed: Vec<u8>,
     codes: Vec<u8>,
     samples: usize,
+    scratch: Scratch,
 }
 
 impl Rows {
-    pub(crate) fn new(samples: usize) -> Self {
+    pub(crate) fn new(level: Level, samples: usize) -> Self {
         let codes = vec![0; samples.next_multiple_of(4)];
-        Self { summary: Summary::default(), packed: vec![], codes, samples }
+        Self {
+            summary: Summary::default(),
+            packed: vec![],
+            codes,
+            samples,
+            scratch: Scratch { level, places: vec![] },
+        }
     }
 
     /// A record that fails adds nothing.
@@ -84,7 +99,11 @@ impl Rows {
         // A * marks a deletion that began earlier, and has its own record there.
         let wanted = real.filter(|(_, allele)| count == 1 || *allele != b"*").take(MOST_SPLIT_ALLELES);
         for (alternate, allele) in wanted.chain(unchanged) {
-            let dropped = calls.fill(Counted { alternate, highest }, &mut self.codes[..self.samples])?;
+            let dropped = calls.fill(
+                Counted { alternate, highest },
+                &mut self.codes[..self.samples],
+                &mut self.scratch,
+            )?;
             calls::push_row(&self.codes, &mut self.packed);
             let block_end = if count == 0 { calls.end().filter(|&end| end > site.position) } else { None };
             match block_end.or((count > 1).then_some(0)) {

@@ -74,14 +74,26 @@ impl Stream {
         }
         let room = &mut self.buffer[self.end..];
         let added = match &mut self.compression {
-            Compression::Serial(reader) => {
-                io::copy(&mut reader.take(wanted as u64), &mut &mut *room)? as usize
-            }
+            Compression::Serial(reader) => read_up_to(reader, &mut room[..wanted])?,
             Compression::Bgzf { file, at_end_marker } => inflate(file, at_end_marker, wanted, room)?,
         };
         self.end += added;
         Ok(added > 0)
     }
+}
+
+/// Straight into the room, where `io::copy` would pass each byte through a buffer of its own.
+fn read_up_to(reader: &mut impl Read, room: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while filled < room.len() {
+        match reader.read(&mut room[filled..]) {
+            Ok(0) => break,
+            Ok(count) => filled += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => (),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(filled)
 }
 
 fn inflate(

@@ -111,7 +111,7 @@ fn decode_all<F: Format>(
     records: &[&[u8]],
     earlier: usize,
 ) -> std::result::Result<Rows, Fault> {
-    let mut rows = Rows::new(format.samples().len());
+    let mut rows = Rows::new(level, format.samples().len());
     for (number, record) in (earlier + 1..).zip(records) {
         let placed = |fault| format!("{} {number}: {fault}", F::RECORD);
         match dispatch!(level, _ => format.decode(record, &mut rows)) {

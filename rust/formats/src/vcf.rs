@@ -3,7 +3,7 @@
 use memchr::memchr;
 
 use crate::calls::{self, Counted, IMPUTED_FIELDS, MISSING, READ_FIELDS, REFERENCE};
-use crate::rows::{Calls, Rows, Site};
+use crate::rows::{Calls, Rows, Scratch, Site};
 use crate::variant_calls::{Format, Problem};
 use crate::{Fault, landmarks, lossy};
 
@@ -115,16 +115,16 @@ struct Line<'a> {
 
 impl Calls for Line<'_> {
     #[inline(always)]
-    fn fill(&self, counted: Counted, codes: &mut [u8]) -> Result<usize, Fault> {
+    fn fill(&self, counted: Counted, codes: &mut [u8], scratch: &mut Scratch) -> Result<usize, Fault> {
         let (digits, text) = (Digits::of(counted), self.fields);
         if self.format == b"GT" && decode_regular(text, digits, codes) {
             return Ok(0);
         }
         let reads = Reads::of(self.format);
-        let (mut places, mut sample) = (Vec::with_capacity(2 * codes.len()), 0);
-        let (mut start, mut has_zero, mut dropped) = (0, false, 0);
-        landmarks::find(text, &mut places);
-        for place in places.into_iter().map(|place| place as usize) {
+        let (mut sample, mut start, mut has_zero, mut dropped) = (0, 0, false, 0);
+        for place in
+            landmarks::find(scratch.level, text, &mut scratch.places).iter().map(|&place| place as usize)
+        {
             if text.get(place) == Some(&b':') {
                 has_zero = true;
                 continue;
@@ -196,7 +196,8 @@ impl Digits {
     fn code(self, a: u8, b: u8) -> u8 {
         let (first, second) = (a == b'0', b == b'0');
         let called = (u8::from(first | second) << 1) | u8::from(first & second);
-        if (first | (a == self.alternate)) & (second | (b == self.alternate)) { called } else { MISSING }
+        let is_known = (first | (a == self.alternate)) & (second | (b == self.alternate));
+        std::hint::select_unpredictable(is_known, called, MISSING)
     }
 }
 
