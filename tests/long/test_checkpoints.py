@@ -15,6 +15,7 @@ import openadmix as oa
 from openadmix.ancestry import runs
 from openadmix.compute.checkpoint import Checkpoint
 from openadmix.compute.cpu import CpuEngine
+from openadmix.errors import Terminated
 from support import random_calls, write_bed
 
 OPTIONS = {"k": [2, 3], "runs": 2, "cv": 3, "bootstrap": 6}
@@ -83,6 +84,25 @@ def test_a_checkpoint_of_other_data_or_options_is_refused_and_kept(tmp_path, swe
         path.write_bytes(broken)
         with pytest.raises(oa.InputError, match="not a whole checkpoint"):
             oa.fit(calls, 3, cv=True, checkpoint=path, resume=True)
+
+
+def test_a_costly_record_is_made_only_to_be_saved_and_its_loss_keeps_the_last_one(tmp_path):
+    made = []
+
+    def run():
+        with Checkpoint(tmp_path / "checkpoint") as checkpoint:
+            checkpoint.begin("data", {})
+            checkpoint.put("lost", step=0)
+            checkpoint.put_later("lost", lambda: {"step": 1 / 0})
+            for step in range(3):
+                checkpoint.put_later("kept", lambda step=step: made.append(step) or {"step": step})
+            raise Terminated
+
+    with pytest.raises(Terminated):
+        run()
+    resumed = Checkpoint(tmp_path / "checkpoint", resume=True)
+    resumed.begin("data", {})
+    assert (made, resumed.get("kept")["step"], resumed.get("lost")["step"]) == ([2], 2, 0)
 
 
 def test_a_checkpoint_in_format_1_opens(tmp_path, sweeps):

@@ -5,7 +5,8 @@ import json
 import os
 import time
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 from types import TracebackType
@@ -44,6 +45,7 @@ class Checkpoint:
         """Whether the file holds this run's work."""
         self._resume, self._every = resume, checks.number("The time between checkpoints", every, 0)
         self._records: dict[str, Record] = {}
+        self._unmade: dict[str, Callable[[], Mapping[str, ArrayLike]]] = {}
         self._header: dict[str, Any] = {}
         self._due, self._depth = time.monotonic() + every, 0
 
@@ -64,7 +66,7 @@ class Checkpoint:
         if kind is None and self.is_saved:
             self.path.unlink(missing_ok=True)
         elif kind and (self.is_saved or kind is Terminated):
-            self._save()
+            self._save(after_failure=True)
             if self.is_saved:
                 runtime.note(f"The work so far is in {self.path}. --resume carries on from it.")
 
@@ -102,19 +104,40 @@ class Checkpoint:
         raise refusals[0]
 
     def get(self, name: str) -> Record | None:
+        if name in self._unmade:
+            self._keep(name, self._unmade[name]())
         return self._records.get(name)
 
     def put(self, name: str, **arrays: ArrayLike) -> Record:
         """The arrays are not copied, and must not change afterwards."""
-        record = self._records[name] = {field: np.asarray(array) for field, array in arrays.items()}
-        if time.monotonic() >= self._due:
-            self._save()
+        record = self._keep(name, arrays)
+        self._save_if_due()
         return record
 
-    def _save(self) -> None:
-        if self.path is None or not self._records:
+    def put_later(self, name: str, make: Callable[[], Mapping[str, ArrayLike]]) -> None:
+        """For a record that is costly to fetch, as from a GPU: it is made only to be saved, or for `get`."""
+        self._unmade[name] = make
+        self._save_if_due()
+
+    def _keep(self, name: str, arrays: Mapping[str, ArrayLike]) -> Record:
+        self._unmade.pop(name, None)
+        record = self._records[name] = {field: np.asarray(array) for field, array in arrays.items()}
+        return record
+
+    def _save_if_due(self) -> None:
+        if time.monotonic() >= self._due:
+            self._save()
+
+    def _save(self, after_failure: bool = False) -> None:
+        if self.path is None:
             return
         started = time.monotonic()
+        for name in list(self._unmade):
+            # What failed may be the machine that held the record. Its earlier state is then saved.
+            with suppress(*[Exception] * after_failure):
+                self.get(name)
+        if not self._records:
+            return
         if not self.is_saved:
             names = chain([self.path], (Path(f"{self.path}.{number}") for number in count(2)))
             self.path = next(name for name in names if not os.path.lexists(name))
