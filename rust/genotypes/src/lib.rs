@@ -9,6 +9,7 @@ pub mod grid;
 pub mod lanes;
 pub mod layout;
 pub mod linkage;
+mod lookup;
 mod matrix;
 pub mod places;
 pub mod product;

@@ -1,4 +1,4 @@
-//! Products of the genotypes with a thin matrix.
+//! Products of the genotypes with a thin matrix. Small ones are decoded here, and large ones looked up.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use ndarray::Array2;
 use crate::block::{Block, Codes, MISSING, TILE_ROWS};
 use crate::grid::{Grid, SamplePass};
 use crate::lanes::{LANES, Lanes, accumulate, add_panel, from_panel, to_panels};
-use crate::{Context, Matrix, Result};
+use crate::{Context, Matrix, Result, lookup};
 
 pub struct Product<'a> {
     pub matrix: &'a Matrix,
@@ -33,8 +33,15 @@ fn value<S: Simd>(simd: S, codes: i32x16<S>, [a, b, c]: [f32x16<S>; 3]) -> f32x1
 }
 
 impl Product<'_> {
+    fn suits_tables(&self) -> bool {
+        self.matrix.snps().min(self.matrix.samples()) >= lookup::LEAST_USES
+    }
+
     /// SNPs × width, for an operand with a row for each sample.
     pub fn by_snp(&self, context: &Context) -> Result<Array2<f32>> {
+        if self.suits_tables() && self.coding.iter().all(lookup::is_additive) {
+            return lookup::by_snp(self, context);
+        }
         let grid = Grid::new(self.matrix, self.width);
         let mut result = vec![0.0; self.matrix.snps() * self.width];
         grid.each_block(
@@ -81,6 +88,9 @@ impl Product<'_> {
 
     /// Samples × width, for an operand with a row for each SNP.
     pub fn by_sample(&self, context: &Context) -> Result<Array2<f32>> {
+        if self.suits_tables() {
+            return lookup::by_sample(self, context);
+        }
         let grid = Grid::new(self.matrix, self.width);
         let pass = BySample { product: self, level: context.level };
         let sums = grid.sum_by_sample(context, &pass, (0..grid.blocks()).map(|_| ()))?;
