@@ -39,6 +39,9 @@ PANELS = {
     "modest": ("--samples 1200 --snps 15000 --pops 6 --seed 21", 6),
     # For regression.py.
     "followed": ("--samples 10000 --snps 50000 --pops 5 --seed 22", 5),
+    # For selection.py and scan.py.
+    "predicted": ("--samples 15000 --snps 20000 --pops 6 --model tree --seed 42", 6),
+    "scanned": ("--samples 8000 --snps 40000 --pops 5 --seed 41", 5),
     # For scale.py.
     "tenth": ("--samples 31623 --snps 31623 --pops 8", 8),
     "biobank": ("--samples 100000 --snps 100000 --pops 8", 8),

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from openadmix.ancestry.projection import project
     from openadmix.ancestry.result import Fit, Study
     from openadmix.association.estimators import CaseBaseLasso, MixedLasso
-    from openadmix.association.kinship.genomic import kinship, principal_components
+    from openadmix.association.kinship.components import principal_components
+    from openadmix.association.kinship.genomic import kinship
     from openadmix.association.kinship.matrix import Kinship
     from openadmix.association.kinship.reading import read_kinship
     from openadmix.association.kinship.relatives import find_relatives
@@ -98,7 +99,8 @@ _HOMES = {
     "ancestry.result": ("Fit", "Study"),
     "association.survival.casebase": ("CaseBase",),
     "association.estimators": ("CaseBaseLasso", "MixedLasso"),
-    "association.kinship.genomic": ("kinship", "principal_components"),
+    "association.kinship.components": ("principal_components",),
+    "association.kinship.genomic": ("kinship",),
     "association.kinship.matrix": ("Kinship",),
     "association.kinship.reading": ("read_kinship",),
     "association.kinship.relatives": ("find_relatives",),

@@ -50,7 +50,7 @@ def test_the_fit_is_stationary(size, banded, monkeypatch):
     x, y, kinship = study(size, size)
     covariates = np.random.default_rng(0).normal(size=(size, 2))
     model = oa.MixedLasso(criterion="bic", quiet=True).fit(x, y, kinship, covariates)
-    if 0.011 < model.heritability_ < 0.98:
+    if 0.011 < model.path_.filter("chosen")["heritability"].item() < 0.98:
         assert_stationary(model, x, y, kinship, covariates)
     assert size == 40 or model.coef_[:3].all()
 
@@ -195,6 +195,9 @@ def test_at_low_rank_the_relatives_of_new_samples_add_to_their_components():
         {"eta": 0.9},
         {"pcs": 2},
         {"rank": 2},
+        {"kinship_snps": 100},
+        {"criterion": "hdbic"},
+        {"fdr": 0.5},
         {"method": "pcs", "folds": 3},
         {"method": "two-step", "folds": 3},
         {"tol": 0.1},
@@ -218,6 +221,7 @@ def test_each_option_changes_the_result(change):
         ({"method": "pcs", "eta": 0.5}, "without a random effect"),
         ({"family": "binomial"}, "0/1 or 1/2"),
         ({"eta": 1.5}, "eta"),
+        ({"fdr": 0.1, "criterion": "bic"}, "fdr is for"),
         ({"lambdas": [-1]}, "lambdas"),
         ({"penalty_factors": [1]}, "penalty_factors"),
     ],
@@ -254,7 +258,7 @@ def test_a_bad_kinship_is_refused_and_a_slightly_indefinite_one_is_named(banded,
     ]:
         with pytest.raises(oa.InputError, match=message):
             oa.MixedLasso().fit(x, y, wrong)
-    assert oa.MixedLasso().fit(x, y, kinship - (values[0] + 0.05) * lowest).coef_[:3].all()
+    assert oa.MixedLasso().fit(x, y, kinship - (values[0] + 0.05 * kinship.diagonal().mean()) * lowest).coef_[:3].all()
     assert "eigenvalues down to -0.05" in capsys.readouterr().err
 
 
@@ -272,10 +276,10 @@ def test_several_random_effects_get_their_shares():
 
 @pytest.mark.parametrize("penalty", ["lasso", "mcp"])
 @pytest.mark.parametrize("solver", ["cd", "ag"])
-def test_a_binary_trait_is_logistic_with_ten_components(penalty, solver):
+def test_a_binary_trait_without_its_random_effect_is_logistic_with_ten_components(penalty, solver):
     x, y, _ = study(size=500)
     cases = (y > np.quantile(y, 0.7)) + 1
-    model = oa.MixedLasso(penalty=penalty, solver=solver, criterion="bic").fit(x, cases)
+    model = oa.MixedLasso(penalty=penalty, solver=solver, criterion="bic", eta=0).fit(x, cases)
     assert (model.family_, model.path_["df"][0]) == ("binomial", 11)
     residuals, sizes = cases - 1 - model.predict(x), model.coef_ * x.std(axis=0)
     slopes = (x - x.mean(axis=0)).T @ residuals / np.maximum(x.std(axis=0), 1e-9) / 500

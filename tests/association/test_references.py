@@ -1,5 +1,6 @@
 """Against the outputs of the R packages ggmix, ncvreg and casebase, and on real mice."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import openadmix as oa
 from openadmix.association import blas
-from openadmix.association.mixed import covariance, structure
+from openadmix.association.mixed import covariance
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,8 @@ def test_the_path_is_ggmixs(matrix, table, monkeypatch, form):
 
 
 def test_a_centred_kinship_keeps_eta_off_its_bounds(matrix):
-    model = oa.MixedLasso(standardize=False).fit(matrix("ggmix/X"), matrix("ggmix/y"), matrix("ggmix/kinship_centred"))
+    model = oa.MixedLasso(standardize=False, criterion="hdbic")
+    model.fit(matrix("ggmix/X"), matrix("ggmix/y"), matrix("ggmix/kinship_centred"))
     assert model.path_["eta"].is_between(0.1, 0.95).all()
     assert model.eta_ == pytest.approx(0.4131, abs=0.001)
     assert_array_equal(np.flatnonzero(model.coef_), [39, 233, 289, 444])
@@ -51,7 +53,9 @@ def test_a_centred_kinship_keeps_eta_off_its_bounds(matrix):
 
 def test_the_kinship_is_the_talks(matrix):
     assert_allclose(
-        oa.kinship(matrix("ggmix/kinship_genotypes")).to_numpy(), matrix("ggmix/kinship_centred"), atol=1e-5
+        oa.kinship(matrix("ggmix/kinship_genotypes"), formula="ggmix").to_numpy(),
+        matrix("ggmix/kinship_centred"),
+        atol=1e-5,
     )
 
 
@@ -70,7 +74,8 @@ def test_cd8_in_mice_is_on_chromosome_17(cli, data):
     assert "Dropped 530 samples with a missing phenotype" in cli("select", mice, "--pheno", f"{mice}.fam")
     assert 17 in pl.read_csv("mouse_hs1940.selected.tsv", separator="\t")["CHR"]
     # GEMMA's REML estimate is 0.609.
-    assert pl.read_csv(Path("mouse_hs1940.path.tsv"), separator="\t")["heritability"][0] == pytest.approx(0.6, abs=0.04)
+    record = json.loads(Path("mouse_hs1940.select.json").read_text())
+    assert (record["heritability"], record["heritability_se"]) == pytest.approx((0.609, 0.033), abs=0.015)
 
 
 @pytest.mark.parametrize("hazard", ["exponential", "gompertz", "weibull"])
@@ -106,12 +111,9 @@ def test_our_sampling_approaches_the_full_likelihood(table):
     assert (np.abs(errors) < fits[0].se_ / 4).all()
 
 
-def test_a_web_of_relatives_gets_a_dense_kinship_or_only_the_closest_pairs(data, monkeypatch, capsys):
+def test_a_low_rank_keeps_only_the_closest_pairs_of_a_web_of_relatives(data, capsys):
     mice = oa.open_genotypes(data / "mouse_hs1940/mouse_hs1940").subset(variants=slice(None, None, 4))
     y = mice.samples["phenotype"].cast(float, strict=False).to_numpy()
     mice, y = mice.subset(np.isfinite(y)), y[np.isfinite(y)]
-    dense = oa.MixedLasso(n_lambdas=1).fit(mice, y)
-    monkeypatch.setattr(structure, "DENSE_SAMPLES", 0)
-    assert oa.MixedLasso(n_lambdas=1).fit(mice, y).eta_ == dense.eta_
     assert oa.MixedLasso(n_lambdas=1, rank=10).fit(mice, y).heritability_ > 0.2
     assert "only the closest" in capsys.readouterr().err

@@ -132,10 +132,12 @@ def followed():
 def test_the_penalised_fit_is_that_of_the_expanded_matrix(followed):
     calls, age, time, event = followed
     genotypes = oa.open_genotypes(calls)
-    model = oa.CaseBaseLasso(pcs=0).fit(genotypes, time, event, covariates=age)
+    model = oa.CaseBaseLasso(pcs=0, eta=0, criterion="hdbic").fit(genotypes, time, event, covariates=age)
     rows, times, causes, offset = model.moments_
     odds = (
-        offset + model._selection.fixed[:2] @ [np.ones(len(rows)), np.log(times)] + model.predict(genotypes, age)[rows]
+        offset
+        + model._selection.model.fixed[:2] @ [np.ones(len(rows)), np.log(times)]
+        + model.predict(genotypes, age)[rows]
     )
     residuals, sd = causes - expit(odds), calls.std(axis=0)
     assert_allclose(np.array([np.log(times), age[rows]]) @ residuals, 0, atol=1e-3)
@@ -152,7 +154,7 @@ def test_folds_are_made_by_person(followed):
     # A person's moments on both sides of a split would make noise look predictive.
     person, half = np.tile(shuffled, 2), time / 2
     options = {"entry": np.append(0 * half, half), "person": person}
-    model = oa.CaseBaseLasso(criterion="cv", folds=4, quiet=True)
+    model = oa.CaseBaseLasso(criterion="cv", folds=4, eta=0, quiet=True)
     model.fit(calls, np.append(half, time), np.append(0 * event, event), **options)
     assert model.path_["cv"].min() > model.path_["cv"][0] - 0.01
     assert model.path_["cv"][-1] > model.path_["cv"][0] + 0.02

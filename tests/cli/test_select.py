@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import openadmix as oa
-from openadmix.association.kinship.relatives import unrelated_set
+from openadmix.association.kinship.pedigree import unrelated_set
 from support import child, random_calls, write_bed, write_vcf
 
 SIZE = 200
@@ -50,7 +50,7 @@ def test_kinship_writes_gctas_files_components_and_relatives(cli, trait):
 def test_plink2_agrees_on_relatives_and_its_kinships_are_read(cli, trait, plink2):
     plink2("--bfile", "a", "--make-king-table", "--make-grm-bin", "--out", "p")
     plink2("--bfile", "a", "--make-rel", "square", "--out", "p")
-    cli("kinship", "a", "--relatives")
+    cli("kinship", "a", "--king")
     samples = oa.open_genotypes("a").samples
     ours, theirs = (oa.read_kinship(name, samples).to_numpy() for name in ("a.relatives.tsv", "p.kin0"))
     assert_allclose(theirs[ours > 0], ours[ours > 0], atol=1e-5)
@@ -191,7 +191,7 @@ def test_binary_codings(cli, trait, codes):
         ({"y": [3, 3, 3, 3]}, "", "does not vary"),
         ({"y": ["NA"] * 4}, "", "No sample has a value"),
         ({"FID": [7, 8, 9, 11]}, "", "only sample IDs"),
-        ({"y": [0, 1, 0, 1]}, "--rank 3", "without a random effect"),
+        ({"y": [0, 1, 0, 1]}, "--method pcs --rank 3", "without a random effect"),
         ({"y": [1, 2, 3, 5], "x": ["a", "A", "b", "b"]}, "--pheno-name y --covar t.tsv", "letter case"),
         ({"y": [1, 2, 3, 5], "x": ["1", "2", "3", "x"]}, "--pheno-name y --covar t.tsv", "'x', which is no number"),
         ({"t": [1, -2, 3, 4], "e": [0, 1, 0, 1]}, "--time t --event e", "negative"),
@@ -208,8 +208,8 @@ def test_bad_tables_are_refused(cli, trait, columns, options, message):
 def test_options_of_the_other_model_are_refused(cli, trait):
     write_table("t.tsv", t=np.arange(SIZE) + 1, e=np.arange(SIZE) % 2)
     assert "--hazard does not apply" in cli("select", "a", "--pheno", "pheno.tsv", "--hazard", "spline", status=2)
-    assert "--eta does not apply" in cli(
-        "select", "a", "--pheno", "t.tsv", "--time", "t", "--event", "e", "--eta", 0.5, status=2
+    assert "--method does not apply" in cli(
+        "select", "a", "--pheno", "t.tsv", "--time", "t", "--event", "e", "--method", "pcs", status=2
     )
     assert "go together" in cli("select", "a", "--pheno", "t.tsv", "--time", "t", status=2)
 
@@ -224,5 +224,5 @@ def test_time_to_event(cli, trait):
     assert read("a.selected.tsv")["SNP"].to_list() == ["rs0", "rs9"]
     assert list(json.loads(Path("a.select.json").read_text())["covariates"]) == ["log(time)", "age"]
     assert all(Path(f"a.{name}.png").exists() for name in ("risk", "poptime"))
-    cli("select", "a", "--pheno", "pheno.tsv")
+    cli("select", "a", "--pheno", "pheno.tsv", "--out", "a")
     assert not Path("a.risk.png").exists()

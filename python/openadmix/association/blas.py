@@ -10,6 +10,8 @@ Reals = NDArray[np.floating[Any]]
 
 # With more samples than this, kinships and columns are kept in float32.
 DOUBLE_SAMPLES = 500
+# Of a square matrix, so that what is turned or copied stays in the cache.
+CHUNK_ROWS = 256
 
 
 def precision(n_samples: int) -> type[np.floating[Any]]:
@@ -32,3 +34,12 @@ def times(a: Reals, b: Reals) -> Reals:
         return np.asarray(get_blas_funcs("gemv", dtype=kind)(1, matrix, b, trans=turned))
     (left, turn_left), (right, turn_right) = _by_columns(b.T), _by_columns(a.T)
     return np.asarray(get_blas_funcs("gemm", dtype=kind)(1, left, right, trans_a=turn_left, trans_b=turn_right)).T
+
+
+def mirror(matrix: Reals) -> Reals:
+    """Copies the upper triangle to the lower, in place."""
+    for start in range(0, len(matrix), CHUNK_ROWS):
+        own = slice(start, start + CHUNK_ROWS)
+        matrix[own, own] = np.triu(matrix[own, own]) + np.triu(matrix[own, own], 1).T
+        matrix[own.stop :, own] = matrix[own, own.stop :].T
+    return matrix

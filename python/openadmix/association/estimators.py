@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from openadmix import checks, runtime
 from openadmix.arrays import Doubles
 from openadmix.association.features import Features, shape_of
+from openadmix.association.joining import in_order
 from openadmix.association.kinship.matrix import Kinship
 from openadmix.association.lasso.fitting import Adjustment, select
 from openadmix.association.lasso.result import Selection
@@ -63,13 +64,53 @@ class _Selector(BaseEstimator):  # type: ignore[misc]
     def _keep(self, selection: Selection, skipped: int = 0) -> Self:
         self._selection, self.coef_ = selection, selection.coefficients
         self.path_, self.coef_path_ = selection.table, selection.coefficient_path
-        self.lambda_, self.stop_reason_ = selection.step.strength, selection.walk.stopped
-        self.intercept_ = float(self.path_["intercept"][selection.walk.best])
-        self.covariate_coef_ = selection.fixed[1 + skipped :]
+        self.lambda_, self.stop_reason_ = selection.strength, selection.walk.stopped
+        self.intercept_ = selection.intercept
+        self.covariate_coef_ = selection.model.fixed[1 + skipped :]
+        self.random_effects_, self.shares_, self.summary_ = (
+            selection.random_effects,
+            selection.shares,
+            selection.summary(),
+        )
+        self.heritability_, self.heritability_se_ = selection.heritability or (0.0, np.nan)
         return self
 
-    def _of_covariates(self, covariates: ArrayLike | None, n_samples: int) -> Doubles:
-        values = checks.columns("covariates", covariates, n_samples)
+    def _random_effects(
+        self, features: Features, kinship: Any, grouping: Iterable[object] | None
+    ) -> tuple[list[Kinship | None], list[Kinship]]:
+        size = shape_of(features)[0]
+        kinships = [None if matrix is None else Kinship.of(matrix, size) for matrix in _listed(kinship) or [None]]
+        self._kinship_count, self._groups = len(kinships), None if grouping is None else _groups(grouping, features)
+        return kinships, [] if self._groups is None else [Kinship.of_groups(self._groups, size)]
+
+    def _predictor(
+        self, X: Any, kinship: Any, covariates: ArrayLike | None, grouping: Iterable[object] | None, random_effect: bool
+    ) -> Doubles:
+        """All but the intercept."""
+        check_is_fitted(self)
+        features, selection = self._features(X, reset=False), self._selection
+        size, matrices = shape_of(features)[0], _listed(kinship) if random_effect and selection.duals else []
+        if matrices and len(matrices) != self._kinship_count:
+            raise InputError(f"The fit had {self._kinship_count} kinships, not {len(matrices)}.")
+        from_features = random_effect and (selection.is_low_rank or not matrices or matrices[0] is None)
+        with runtime.running(self.threads, self.quiet):
+            weights = self.coef_ + (selection.background if from_features else selection.components)
+            total = selection.genetic(features, weights) + self._of_covariates(covariates, features)
+            labels = None if grouping is None else _groups(grouping, features)
+        for matrix, dual in zip(matrices, selection.duals, strict=False):
+            if matrix is not None and np.shape(matrix) != (size, len(dual)):
+                raise InputError(
+                    f"The kinship must be new x fitted samples, {size, len(dual)}, not {np.shape(matrix)}."
+                )
+            total += 0 if matrix is None else matrix @ dual
+        if labels is not None and self._groups is not None and random_effect and selection.duals:
+            sums = pl.DataFrame({"group": self._groups, "effect": selection.duals[-1]}).group_by("group").sum()
+            effects = dict(sums.rows())
+            total += [effects.get(label, 0.0) for label in labels]
+        return np.asarray(total)
+
+    def _of_covariates(self, covariates: ArrayLike | None, features: Features) -> Doubles:
+        values = checks.columns("covariates", in_order("covariates", covariates, features), shape_of(features)[0])
         if values.shape[1] != len(self.covariate_coef_):
             raise InputError(f"The fit had {len(self.covariate_coef_)} covariates, not {values.shape[1]}.")
         return np.asarray(values @ self.covariate_coef_)
@@ -77,28 +118,54 @@ class _Selector(BaseEstimator):  # type: ignore[misc]
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class MixedLasso(RegressorMixin, _Selector, Adjustment):  # type: ignore[misc]
-    """Selects features for a trait in a penalised linear mixed model, with Var(y) = σ²(ηK + (1 − η)I).
+    """Selects features for a trait in a penalised mixed model, with Var(y) = σ²(ηK + (1 − η)I).
 
-    Args:
-        penalty: "lasso", "ridge", "elastic-net" with `l1_ratio` (0.5), or "scad" or "mcp" with `gamma` (3.7, 3).
-        penalty_factors: Multiplies λ for each feature. 0 always keeps one, and infinity never.
-        standardize: Penalise each feature in units of its SD. Coefficients are for each allele either way.
-        lambdas: By default `n_lambdas` fall from where nothing is selected to `lambda_min_ratio` of that.
-        max_features: End the path there. By default it ends at saturation, or far past the best λ.
-        criterion: "hdbic", "bic", or "cv" with `folds` folds. By default HDBIC, but CV for ridge and the baselines.
-        solver: "cd" is coordinate descent, and "ag" accelerated gradient.
-        tol: The violation of stationarity that is allowed, as a share of λ.
-        pcs: Unpenalised principal components: by default 10 for a binary trait and the method "pcs", or else none.
-        family: "binomial" is logistic, with no random effect. "auto" takes it for a trait of 0/1 or 1/2.
-        method: "mixed", or the baseline "two-step" or "pcs".
-        eta: "estimate" at each λ, hold at the "null" fit, or a number. 0 gives the plain lasso.
-        rank: Use that many components and the close relatives for K. By default 20, above 5,000 samples.
+    Parameters
+    ----------
+    penalty : {"lasso", "ridge", "elastic-net", "scad", "mcp"}
+        The elastic net takes `l1_ratio` (0.5), and SCAD and MCP take `gamma` (3.7 and 3).
+    penalty_factors : array
+        Multiplies λ for each feature. 0 always keeps one, and infinity never.
+    standardize : bool
+        Penalise each feature in units of its SD. Coefficients are for each allele either way.
+    lambdas : array
+        By default `n_lambdas` fall from where nothing is selected to `lambda_min_ratio` of that.
+    max_features : int
+        End the path there. By default it ends at saturation, or far past the best λ.
+    criterion : {"refit", "hdbic", "bic", "cv"}
+        "refit", the default, keeps the features that are significant beside each other at the false discovery rate
+        `fdr` (0.025), and gives their unshrunken effects. The others choose a step of the path as it is. HDBIC is the
+        default with `lambdas` or the elastic net, and CV with `folds` folds for ridge and the baselines.
+    solver : {"cd", "ag"}
+        Coordinate descent, or accelerated gradient.
+    tol : float
+        The violation of stationarity that is allowed, as a share of λ.
+    pcs : int
+        Unpenalised principal components. By default none, but 10 for the method "pcs" and for a binary trait with
+        `eta=0`.
+    family : {"auto", "gaussian", "binomial"}
+        "binomial" is a logistic mixed model. "auto" takes it for a trait of 0/1 or 1/2.
+    method : {"mixed", "two-step", "pcs"}
+        The last two are baselines.
+    eta : {"estimate", "null"} or float
+        Estimate η at each λ, hold it at the fit with no feature, or set it. 0 drops the random effect.
+    rank : int
+        In place of the whole kinship, use that many principal components and the close relatives.
+    kinship_snps : int
+        Make the kinship from that many evenly spaced features. By default it has all of them.
 
-    Attributes:
-        coef_, intercept_, covariate_coef_, lambda_: The chosen model.
-        eta_, sigma2_, heritability_: For K as it was given, and the share of variance that it explains.
-        random_effects_: Each sample's BLUP. `shares_` divides their variance among the kinships and the grouping.
-        path_, coef_path_, stop_reason_: A row for each λ in a frame and in a sparse matrix, and why they end.
+    Attributes
+    ----------
+    coef_, intercept_, covariate_coef_, lambda_
+        The chosen model. `summary_` says in words what was selected and why.
+    heritability_, heritability_se_ : float
+        The share of variance that the kinships explain when no feature is selected, by REML.
+    eta_, sigma2_ : float
+        Of the chosen model, for K as it was given.
+    random_effects_ : array
+        Each sample's BLUP. `shares_` divides their variance among the kinships and the grouping.
+    path_, coef_path_, stop_reason_
+        A row for each λ in a frame and in a sparse matrix, and why they end.
     """
 
     def fit(
@@ -111,29 +178,22 @@ class MixedLasso(RegressorMixin, _Selector, Adjustment):  # type: ignore[misc]
     ) -> Self:
         """`X` is `Genotypes`, or an array in which NaN is missing. `kinship` is a matrix, or a list of them; by
         default it comes from `X`. A sparse one holds relatives, and gets principal components added. `grouping`
-        is a label for each sample, for one more random effect.
+        is a label for each sample, for one more random effect. With `Genotypes`, values that carry IDs, such as a dict
+        or a frame, are joined on them.
         """
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         features = self._features(X, reset=True)
         size = shape_of(features)[0]
-        values = checks.columns("y", column_or_1d(y, warn=True), size)[:, 0]
         with runtime.running(self.threads, self.quiet), runtime.threaded_blas(size):
-            kinships = [None if matrix is None else Kinship.of(matrix, size) for matrix in _listed(kinship) or [None]]
-            labels = None if grouping is None else as_labels(grouping, size)
-            groups = [] if labels is None else [Kinship.of_groups(labels, size)]
-            fixed = checks.columns("covariates", covariates, size)
+            values = checks.columns("y", column_or_1d(in_order("y", y, features), warn=True), size)[:, 0]
+            fixed = checks.columns("covariates", in_order("covariates", covariates, features), size)
+            kinships, groups = self._random_effects(features, kinship, grouping)
             is_dense = kinships[0] is not None and kinships[0].sparse is None
             selection = select(
                 features, values, fixed, kinships, groups, self, extend=self._variants is not None or not is_dense
             )
-        chosen = selection.walk.table.row(selection.walk.best, named=True)
-        self.eta_, self.sigma2_, self.heritability_ = (chosen[name] for name in ("eta", "sigma2", "heritability"))
-        self.random_effects_, self.shares_, self.family_ = selection.random_effects, selection.shares, selection.family
-        self._kinship_count, self._group_effects = len(kinships), {}
-        if labels is not None and selection.duals:
-            sums = pl.DataFrame({"group": labels, "effect": selection.duals[-1]}).group_by("group").sum()
-            self._group_effects = dict(sums.rows())
+        self.eta_, self.sigma2_, self.family_ = selection.model.eta, selection.model.sigma2, selection.family
         return self._keep(selection)
 
     def predict(
@@ -151,24 +211,12 @@ class MixedLasso(RegressorMixin, _Selector, Adjustment):  # type: ignore[misc]
         features if the fit's kinship did. At low rank it holds only relatives, and adds to what the features give.
         A group that the fit did not see has no effect.
         """
-        check_is_fitted(self)
-        features, selection = self._features(X, reset=False), self._selection
-        size, matrices = shape_of(features)[0], _listed(kinship) if random_effect and selection.duals else []
-        if matrices and len(matrices) != self._kinship_count:
-            raise InputError(f"The fit had {self._kinship_count} kinships, not {len(matrices)}.")
-        from_features = random_effect and (selection.is_low_rank or not matrices or matrices[0] is None)
-        with runtime.running(self.threads, self.quiet):
-            weights = self.coef_ + (selection.background if from_features else selection.components)
-            total = selection.fixed[0] + selection.genetic(features, weights) + self._of_covariates(covariates, size)
-        for matrix, dual in zip(matrices, selection.duals, strict=False):
-            if matrix is not None and np.shape(matrix) != (size, len(dual)):
-                raise InputError(
-                    f"The kinship must be new x fitted samples, {size, len(dual)}, not {np.shape(matrix)}."
-                )
-            total += 0 if matrix is None else matrix @ dual
-        if grouping is not None and random_effect:
-            total += [self._group_effects.get(label, 0.0) for label in as_labels(grouping, size)]
-        return np.asarray(expit(total) if selection.family == "binomial" else total)
+        total = self._predictor(X, kinship, covariates, grouping, random_effect) + self._selection.model.fixed[0]
+        return np.asarray(expit(total) if self.family_ == "binomial" else total)
+
+
+def _groups(grouping: Iterable[object], features: Features) -> pl.Series:
+    return as_labels(grouping, features.samples if isinstance(features, Genotypes) else len(features), "groups")
 
 
 def _listed(kinship: Any) -> list[Any]:
@@ -180,10 +228,11 @@ def _listed(kinship: Any) -> list[Any]:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CaseBaseLasso(_Selector, Sampling):
-    """Selects features for the time to an event. Terms in time, covariates and 10 principal components are unpenalised.
+    """Selects features for the time to an event, with a random effect on the log hazard.
 
     `hazard`, `spline_df` and `ratio` are as for `CaseBase`, and the rest as for `MixedLasso`. Folds are made by person.
-    With several causes, `cause` is the one to select for, and the others count as censored.
+    With several causes, `cause` is the one to select for, and the others count as censored. `eta=0` drops the random
+    effect, and 10 principal components then stand in for it.
     """
 
     def fit(
@@ -194,26 +243,36 @@ class CaseBaseLasso(_Selector, Sampling):
         entry: ArrayLike | None = None,
         covariates: ArrayLike | None = None,
         person: ArrayLike | None = None,
+        kinship: Any = None,
+        grouping: Iterable[object] | None = None,
     ) -> Self:
         """For several (start, stop] rows a person, `person` gives each one's row of `X`."""
-        features, follow_up = self._features(X, reset=True), FollowUp.of(time, event, entry)
-        size, count = shape_of(features)[0], len(follow_up.time)
-        rows = np.arange(size) if person is None else np.asarray(person)
-        if rows.shape != (count,) or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= size:
-            raise InputError(f"The {count:,} rows of follow-up must be X's {size:,}, or each name its `person` in X.")
+        features = self._features(X, reset=True)
+        size = shape_of(features)[0]
         with runtime.running(self.threads, self.quiet), runtime.threaded_blas(size):
-            fixed = checks.columns("covariates", covariates, count)
-            self._survival = select_for_survival(features, follow_up, fixed, rows.astype(np.int64), self)
+            given = {"time": time, "event": event, "entry": entry, "covariates": covariates}
+            *spans, terms = (
+                values if person is not None else in_order(name, values, features) for name, values in given.items()
+            )
+            follow_up = FollowUp.of(*spans)  # type: ignore[arg-type]
+            count, rows = len(follow_up.time), np.arange(size) if person is None else np.asarray(person)
+            if rows.shape != (count,) or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= size:
+                raise InputError(
+                    f"The {count:,} rows of follow-up must be X's {size:,}, or each name its `person` in X."
+                )
+            fixed, effects = (
+                checks.columns("covariates", terms, count),
+                self._random_effects(features, kinship, grouping),
+            )
+            self._survival = select_for_survival(features, follow_up, fixed, rows.astype(np.int64), *effects, self)
         self.moments_ = self._survival.moments
         return self._keep(self._survival.selection, len(self._survival.terms.names))
 
-    def predict(self, X: Any, covariates: ArrayLike | None = None) -> Doubles:
+    def predict(
+        self, X: Any, covariates: ArrayLike | None = None, kinship: Any = None, grouping: Iterable[object] | None = None
+    ) -> Doubles:
         """The log hazard ratio, against features at their means and covariates of 0."""
-        check_is_fitted(self)
-        features = self._features(X, reset=False)
-        with runtime.running(self.threads, self.quiet):
-            genetic = self._selection.genetic(features, self.coef_ + self._selection.background)
-        return genetic + self._of_covariates(covariates, len(genetic))
+        return self._predictor(X, kinship, covariates, grouping, True)
 
     def risk(self, X: Any, times: ArrayLike, covariates: ArrayLike | None = None, *, start: float = 0.0) -> Doubles:
         """Samples × times: the probability of the event by each time, if no other cause comes first."""

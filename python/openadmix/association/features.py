@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from openadmix import _core, runtime
 from openadmix.arrays import Doubles, Indices, floats
+from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.moments import centring
 from openadmix.io.genotypes import Genotypes
 
@@ -30,5 +30,5 @@ def linear(features: Features, columns: Indices, weights: Doubles, mean: Doubles
         return np.zeros(shape_of(features)[0])
     if not isinstance(features, Genotypes):
         return np.asarray(np.nan_to_num(features[:, columns] - mean, copy=False) @ weights)
-    packed: _core.Packed = features.packed.select_snps(columns)
-    return packed.product(runtime.workers(), centring(mean), floats(weights[:, None]), False)[:, 0].astype(np.float64)
+    engine = CpuEngine(features.subset(variants=columns))
+    return engine.product(centring(mean), floats(weights[:, None]), by_snp=False)[:, 0].astype(np.float64)

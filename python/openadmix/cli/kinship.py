@@ -7,6 +7,7 @@ from openadmix.cli import common
 from openadmix.cli.inputs import Inputs, genotype_inputs
 
 if TYPE_CHECKING:
+    from openadmix.association.kinship.genomic import Formula
     from openadmix.io.genotypes import Genotypes
     from openadmix.io.results import ResultSet
 
@@ -20,13 +21,29 @@ DENSE_SAMPLES = 20_000
     show_default=f"dense up to {DENSE_SAMPLES:,} samples",
     help="Write the whole matrix, or only its principal components.",
 )
+@click.option(
+    "--formula",
+    type=click.Choice(["gcta", "ggmix"]),
+    default="gcta",
+    help="gcta counts the calls that a pair shares. ggmix scales by the sample SD, with missing calls at the mean.",
+)
 @click.option("--pcs", type=int, default=defaults.PCS, metavar="N", help="Principal components to write.")
 @click.option("--relatives", is_flag=True, help="Also find pairs to the third degree, and an unrelated set.")
+@click.option("--king", is_flag=True, help="Find them by KING's kinship, which admixture and inbreeding mislead.")
 @genotype_inputs
 @common.all_chromosomes
 @common.seed
 @common.running
-def kinship(inputs: Inputs, dense: bool | None, pcs: int, relatives: bool, all_chromosomes: bool, seed: int) -> None:
+def kinship(
+    inputs: Inputs,
+    dense: bool | None,
+    formula: Formula,
+    pcs: int,
+    relatives: bool,
+    king: bool,
+    all_chromosomes: bool,
+    seed: int,
+) -> None:
     """Estimate the kinship matrix, principal components and close relatives."""
     from openadmix import checks, runtime
     from openadmix.association.kinship import writing as files
@@ -34,6 +51,7 @@ def kinship(inputs: Inputs, dense: bool | None, pcs: int, relatives: bool, all_c
     from openadmix.io.chromosomes import find_autosomes
 
     checks.components(pcs, least=0)
+    relatives = relatives or king
     genotypes = inputs.filtered(inputs.open())
     if dense is None:
         if genotypes.n_samples > DENSE_SAMPLES:
@@ -48,9 +66,10 @@ def kinship(inputs: Inputs, dense: bool | None, pcs: int, relatives: bool, all_c
     with inputs.results(suffixes, genotypes) as results:
         genotypes = genotypes if all_chromosomes else genotypes.subset(variants=find_autosomes(genotypes))
         if dense or pcs:
-            _write_matrix(results, genotypes, dense, pcs, seed)
+            _write_matrix(results, genotypes, dense, formula, pcs, seed)
         if relatives:
-            files.write_relatives(results, found := find_relatives(genotypes, all_chromosomes=True), genotypes.samples)
+            found = find_relatives(genotypes, estimator="king" if king else "adjusted", all_chromosomes=True)
+            files.write_relatives(results, found, genotypes.samples)
             common.say(
                 f"{len(found.pairs):,} pairs of relatives. "
                 f"{found.unrelated.sum():,} of the {genotypes.n_samples:,} samples make an unrelated set."
@@ -58,18 +77,18 @@ def kinship(inputs: Inputs, dense: bool | None, pcs: int, relatives: bool, all_c
     common.say_written(results)
 
 
-def _write_matrix(results: ResultSet, genotypes: Genotypes, dense: bool, pcs: int, seed: int) -> None:
-    from openadmix import runtime
-    from openadmix.association.kinship.genomic import Markers, principal_components
+def _write_matrix(results: ResultSet, genotypes: Genotypes, dense: bool, formula: Formula, pcs: int, seed: int) -> None:
+    from openadmix.association.kinship.components import principal_components
+    from openadmix.association.kinship.genomic import whole_matrix
+    from openadmix.association.kinship.markers import Markers
     from openadmix.association.kinship.matrix import Kinship
     from openadmix.association.kinship.writing import write_components, write_dense
 
     source: Genotypes | Kinship = genotypes
     if dense:
-        markers = Markers(genotypes, all_chromosomes=True)
-        with runtime.threaded_blas(genotypes.n_samples):
-            source = Kinship(matrix := markers.dense())
-        write_dense(results, matrix, markers.count, genotypes.samples)
+        matrix, counts = whole_matrix(Markers.of(genotypes, all_chromosomes=True), formula)
+        write_dense(results, matrix, counts, genotypes.samples)
+        source = Kinship(matrix)
     if pcs:
         vectors, eigenvalues = principal_components(source, pcs, all_chromosomes=True, seed=seed)
         write_components(results, vectors, eigenvalues, genotypes.samples)

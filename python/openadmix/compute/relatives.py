@@ -1,4 +1,4 @@
-"""Close relatives, by the KING-robust kinship, which population structure does not inflate."""
+"""Close relatives, by the KING-robust kinship, which needs no allele frequencies."""
 
 from typing import NamedTuple
 
@@ -35,8 +35,14 @@ def related_pairs(genotypes: Genotypes) -> Pairs:
     snps = snps[np.argsort(np.arange(len(snps)) % 8, kind="stable")]
     rows = _core.screen_pairs(runtime.workers(), genotypes.subset(variants=snps).packed, DEGREES[-1])
     counts = _core.pair_counts(runtime.workers(), genotypes.packed, rows)
-    both, opposite, first, second, _ = counts.T.astype(np.float64)
-    kinship = 0.5 - (4 * opposite + first + second - 2 * both) / (4 * np.maximum(np.minimum(first, second), 1))
-    related = (kinship > DEGREES[-1]) & (both - 2 * opposite > EVIDENCE * np.sqrt(both + 4 * opposite))
+    related = (kinship := king_kinship(counts)) > DEGREES[-1]
     kept = np.flatnonzero(related)[np.lexsort(rows[related].T[::-1])]
     return Pairs(rows[kept].astype(np.int64), kinship[kept], counts[kept])
+
+
+def king_kinship(counts: Counts) -> Doubles:
+    """From `Pairs.counts`. It is 0 where the pair has too few calls in common to show that it is more."""
+    both, opposite, first, second, _ = counts.T.astype(np.float64)
+    kinship = 0.5 - (4 * opposite + first + second - 2 * both) / (4 * np.maximum(np.minimum(first, second), 1))
+    is_evident = both - 2 * opposite > EVIDENCE * np.sqrt(both + 4 * opposite)
+    return np.asarray(np.where(is_evident, kinship, np.minimum(kinship, 0)))

@@ -16,7 +16,7 @@ from openadmix.plot.style import PALETTE, WIDTH, colours, new_figure, shortened,
 
 MAX_LINES = 1500
 MAX_POINTS = 5000
-CRITERIA = {"hdbic": "HDBIC", "bic": "BIC", "cv": "Cross-validation error"}
+CRITERIA = {"refit": "Refitted deviance, plus prices", "hdbic": "HDBIC", "bic": "BIC", "cv": "Cross-validation error"}
 
 
 def _against_lambda(axes: Axes, name: str) -> None:
@@ -35,14 +35,14 @@ def path_plot(selection: Selection) -> Figure:
         if len(entered)
         else entered
     )
-    shades = np.where(np.isin(entered, selection.step.features), PALETTE[0], "#C8C8C8")
+    shades = np.where(np.isin(entered, selection.model.features), PALETTE[0], "#C8C8C8")
     lines = [np.column_stack([strengths, values]) for values in path[:, entered].toarray().T]
     figure = new_figure(WIDTH / 2, 2.6)
     axes = figure.subplots()
     axes.add_collection(LineCollection(lines, colors=shades.tolist(), linewidths=0.6))
     axes.plot(strengths, np.zeros(len(strengths)), color="black", lw=0.4)
-    axes.axvline(selection.step.strength, color=PALETTE[5], lw=0.8, ls="--")
-    _against_lambda(axes, "Effect of each allele")
+    axes.axvline(selection.strength, color=PALETTE[5], lw=0.8, ls="--")
+    _against_lambda(axes, "Effect of each allele" + " on the normal scores" * selection.is_by_ranks)
     return figure
 
 
@@ -54,7 +54,7 @@ def criterion_plot(selection: Selection) -> Figure:
     errors = table["cv_se"] if name == "cv" else None
     axes.errorbar(table["lambda"], table[name], errors, color=PALETTE[0], ecolor="#C8C8C8", marker="o", ms=2, lw=0.8)
     axes.axvline(
-        selection.step.strength, color=PALETTE[5], lw=0.8, ls="--", label=f"{len(selection.step.features):,} selected"
+        selection.strength, color=PALETTE[5], lw=0.8, ls="--", label=f"{len(selection.model.features):,} selected"
     )
     _against_lambda(axes, CRITERIA[name])
     axes.legend()

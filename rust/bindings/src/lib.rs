@@ -37,7 +37,7 @@ mod _core {
     #[pymodule_export]
     use crate::regressing::minimise;
     #[pymodule_export]
-    use crate::relatives::{pair_counts, screen_pairs};
+    use crate::relatives::{pair_counts, screen_pairs, shared_calls, similar_sketches};
     #[pymodule_export]
     use crate::workers::{Workers, simd_levels};
 }

@@ -17,6 +17,7 @@ mod reader;
 pub mod relatives;
 mod selection;
 mod shuffle;
+pub mod sketches;
 mod source;
 pub mod table;
 pub mod transfer;

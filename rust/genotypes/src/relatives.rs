@@ -161,6 +161,46 @@ pub fn pair_counts(context: &Context, matrix: &Matrix, pairs: &[[u32; 2]]) -> Re
     Ok(counts.into())
 }
 
+/// Samples × samples: the SNPs that are called in both.
+pub fn shared_calls(context: &Context, matrix: &Matrix) -> Result<Array2<u32>> {
+    const RUN_SNPS: usize = 8 * STRETCH_SNPS;
+    let samples = matrix.samples();
+    let mut counts = vec![0; samples * samples];
+    for start in (0..matrix.snps()).step_by(RUN_SNPS) {
+        let mut called = vec![[[0; WORDS]; RUN_SNPS / STRETCH_SNPS]; samples];
+        for (place, first) in (start..matrix.snps().min(start + RUN_SNPS)).step_by(STRETCH_SNPS).enumerate() {
+            for (called, stretch) in called.iter_mut().zip(by_sample(context, matrix, first)?) {
+                called[place] = std::array::from_fn(|w| stretch.heterozygous[w] | stretch.homozygous[w]);
+            }
+        }
+        let tiles = counts.par_chunks_mut(TILE_SAMPLES * samples).zip(called.par_chunks(TILE_SAMPLES));
+        tiles.enumerate().with_max_len(1).for_each(|(tile, (counts, own))| {
+            let earlier = &called[..tile * TILE_SAMPLES + own.len()];
+            dispatch!(context.level, _ => add_shared(own, earlier, counts));
+        });
+    }
+    for a in 0..samples {
+        (a + 1..samples).for_each(|b| counts[a * samples + b] = counts[b * samples + a]);
+    }
+    Ok(Array2::from_shape_vec((samples, samples), counts).expect("sized above"))
+}
+
+#[inline(always)]
+fn add_shared<const RUN: usize>(
+    own: &[[[u64; WORDS]; RUN]],
+    others: &[[[u64; WORDS]; RUN]],
+    counts: &mut [u32],
+) {
+    let samples = counts.len() / own.len();
+    for (column, other) in others.iter().enumerate() {
+        for (row, own) in own.iter().enumerate() {
+            let words = own.as_flattened().iter().zip(other.as_flattened());
+            counts[row * samples + column] +=
+                words.map(|(a, b)| u64::from((a & b).count_ones())).sum::<u64>() as u32;
+        }
+    }
+}
+
 #[inline(always)]
 fn add_counts(stretches: &[Stretch], pairs: &[[u32; 2]], counts: &mut [[u32; 5]]) {
     for (counts, pair) in counts.iter_mut().zip(pairs) {

@@ -1,4 +1,4 @@
-"""The covariance of a random effect, held as any sum of a dense, a sparse and a low-rank part."""
+"""The covariance of a random effect, held as any sum of a dense, a sparse, a low-rank and a packed part."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,11 +11,22 @@ from scipy.linalg import issymmetric
 
 from openadmix.arrays import Doubles, Indices
 from openadmix.association.blas import Reals, times
+from openadmix.association.kinship.markers import Weighted
 from openadmix.errors import InputError
 from openadmix.io.labels import as_labels
 
 ASYMMETRY = 1e-4
 LOW_RANK_GROUPS = 100
+# No pair can share more than one of them has. Noise may show a little more, but not this many times as much.
+IMPOSSIBLE = 1.5
+
+
+class IndefiniteError(InputError):
+    def __init__(self, name: str = "The kinship") -> None:
+        super().__init__(
+            f"{name} is far from positive semi-definite, so it is no covariance. Check that it is not a matrix of "
+            "distances, and that its rows and columns are in one order."
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +37,8 @@ class Kinship:
     sparse: Any = None
     factors: Doubles | None = None
     """Samples × rank."""
+    markers: Weighted | None = None
+    """A part that is never formed, and multiplies by passes over the genotypes."""
 
     def __repr__(self) -> str:
         parts = (name for name, part in vars(self).items() if part is not None)
@@ -41,7 +54,9 @@ class Kinship:
         if self.sparse is not None:
             total += self.sparse @ vector
         if self.factors is not None:
-            total += self.factors @ (self.factors.T @ vector)
+            total += times(self.factors, times(self.factors.T, vector))
+        if self.markers is not None:
+            total += self.markers.times(np.atleast_2d(vector.T)).T.reshape(vector.shape)
         return total
 
     @classmethod
@@ -70,6 +85,8 @@ class Kinship:
             symmetric = kinship.sparse is None or abs(kinship.sparse - kinship.sparse.T).max() < ASYMMETRY * scale
         if not symmetric:
             raise InputError(f"{name} is not symmetric. Give both triangles, with rows and columns in one order.")
+        if kinship.sparse is not None and abs(kinship.sparse).max() > IMPOSSIBLE * kinship.diagonal().max():
+            raise IndefiniteError(name)
         return kinship
 
     @classmethod
@@ -86,24 +103,50 @@ class Kinship:
 
     @classmethod
     def mixture(cls, parts: Iterable[tuple[float, Kinship]]) -> Self:
-        dense, sparse, factors = [], [], []
+        dense, sparse, factors, markers = [], [], [], []
         for weight, part in parts:
+            markers += [] if part.markers is None else [part.markers._replace(weights=weight * part.markers.weights)]
             dense += [] if part.dense is None else [float(weight) * part.dense]
             sparse += [] if part.sparse is None else [weight * part.sparse]
             factors += [] if part.factors is None else [np.sqrt(weight) * part.factors]
         first, second = (sum(terms[1:], terms[0]) if terms else None for terms in (dense, sparse))
-        return cls(first, second, np.hstack(factors) if factors else None)
+        packed = markers[0]._replace(weights=np.sum([part.weights for part in markers], axis=0)) if markers else None
+        return cls(first, second, np.hstack(factors) if factors else None, packed)
+
+    def as_dense(self, kind: type[np.floating[Any]]) -> Reals:
+        """For reading only: it is copied, and has this type, only if it has other parts."""
+        is_alone = self.sparse is None and self.factors is None and self.markers is None
+        return self.dense if is_alone and self.dense is not None else self.to_numpy(kind)
+
+    def diagonal(self) -> Doubles:
+        total = np.zeros(len(self)) if self.factors is None else np.square(self.factors).sum(axis=1)
+        for part in (self.dense, self.sparse, self.markers):
+            total += 0 if part is None else part.diagonal()
+        return total
 
     @property
     def mean_diagonal(self) -> float:
-        total = sum(part.diagonal().sum(dtype=np.float64) for part in (self.dense, self.sparse) if part is not None)
-        return float(total + (0 if self.factors is None else np.square(self.factors).sum())) / len(self)
+        return float(self.diagonal().mean())
 
-    def take(self, rows: Indices) -> Kinship:
+    def scaled(self, by_sample: Doubles) -> Kinship:
+        """Each row and each column times its sample's number. The markers' part must have been formed."""
+        assert self.markers is None
+        if (by_sample == 1).all():
+            return self
+        both = scipy.sparse.diags_array(by_sample)
+        own = by_sample if self.dense is None else by_sample.astype(self.dense.dtype)
         return Kinship(
+            None if self.dense is None else self.dense * own * own[:, None],
+            None if self.sparse is None else scipy.sparse.csr_array(both @ self.sparse @ both),
+            None if self.factors is None else self.factors * by_sample[:, None],
+        )
+
+    def take(self, rows: Indices) -> Self:
+        return type(self)(
             None if self.dense is None else self.dense.take(rows, axis=0).take(rows, axis=1),
             None if self.sparse is None else self.sparse[rows][:, rows],
             None if self.factors is None else self.factors[rows],
+            None if self.markers is None else self.markers.take(rows),
         )
 
     def to_numpy(self, kind: type[np.floating[Any]] = np.float64) -> Reals:
@@ -114,4 +157,10 @@ class Kinship:
             matrix[entries.row, entries.col] += entries.data
         if self.factors is not None:
             matrix += times(self.factors.astype(kind), self.factors.T)
+        if self.markers is not None:
+            matrix += self.markers.dense(kind)
         return matrix
+
+
+class LowRank(Kinship):
+    """Principal components as `factors`, and close relatives as `sparse`. A fit gives each a variance of its own."""

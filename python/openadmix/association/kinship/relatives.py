@@ -1,17 +1,22 @@
 """Close relatives, and a set of samples without any."""
 
-import heapq
-from collections import defaultdict
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import polars as pl
 
-from openadmix import runtime
-from openadmix.arrays import Flags, Indices
+from openadmix import checks, runtime
+from openadmix.arrays import Counts, Doubles, Flags
+from openadmix.association.kinship.pedigree import unrelated_set
+from openadmix.association.kinship.residual import adjusted_pairs
 from openadmix.compute.relatives import DEGREES, related_pairs
 from openadmix.io.chromosomes import find_autosomes
 from openadmix.io.sources import Source, open_genotypes
+
+Estimator = Literal["adjusted", "king"]
+
+# Even among inbred lines, a pair with this kinship is a duplicate with some errors.
+SURE_DUPLICATE = 0.48
 
 
 class Relatives(NamedTuple):
@@ -22,15 +27,33 @@ class Relatives(NamedTuple):
 
 
 def find_relatives(
-    genotypes: Source, *, all_chromosomes: bool = False, threads: int | None = None, quiet: bool = False
+    genotypes: Source,
+    *,
+    estimator: Estimator = "adjusted",
+    all_chromosomes: bool = False,
+    threads: int | None = None,
+    quiet: bool = False,
 ) -> Relatives:
-    """Pairs to the third degree, by the KING-robust kinship, which population structure does not inflate."""
+    """Pairs of relatives to the third degree, and a set of samples without any.
+
+    Parameters
+    ----------
+    genotypes
+        Anything that `open_genotypes` takes.
+    estimator
+        "adjusted" compares each sample with what its own ancestry predicts, and holds under admixture and inbreeding.
+        "king" is the KING-robust kinship, as plink2 computes it.
+    all_chromosomes
+        Count sex and mitochondrial chromosomes too.
+    """
     with runtime.running(threads, quiet):
+        checks.one_of("estimator", estimator, get_args(Estimator))
         genotypes = open_genotypes(genotypes)
         genotypes = genotypes if all_chromosomes else genotypes.subset(variants=find_autosomes(genotypes))
-        if (untestable := genotypes.sample_counts[:, 1] == 0).any():
+        if estimator == "king" and (untestable := genotypes.sample_counts[:, 1] == 0).any():
             runtime.note(f"No heterozygotes, so no relative can be found, for {genotypes.name_samples(untestable)}.")
-        rows, kinship, counts = related_pairs(genotypes)
+        rows, kinship, counts = (related_pairs if estimator == "king" else adjusted_pairs)(genotypes)
+    least_of_duplicates = DEGREES[0] if estimator == "king" else _least_of_duplicates(kinship, counts)
     ids = genotypes.samples.select("FID", "IID")
     first, second = (ids[rows[:, side]].select(pl.all().name.suffix(str(side + 1))) for side in (0, 1))
     pairs = first.hstack(second).with_columns(
@@ -38,22 +61,14 @@ def find_relatives(
         HETHET=counts[:, 0] / counts[:, 4],
         IBS0=counts[:, 1] / counts[:, 4],
         KINSHIP=kinship,
-        DEGREE=(kinship[:, None] <= np.array(DEGREES)).sum(axis=1),
+        DEGREE=(kinship[:, None] <= np.array(DEGREES[1:])).sum(axis=1) + (kinship <= least_of_duplicates),
     )
     return Relatives(pairs, unrelated_set(rows, genotypes.sample_counts.sum(axis=1)))
 
 
-def unrelated_set(pairs: Indices, calls: Indices) -> Flags:
-    """Keeps whoever has the fewest relatives left, or among equals the most calls, and drops those relatives."""
-    relatives: dict[int, set[int]] = defaultdict(set)
-    for first, second in pairs.tolist():
-        relatives[first].add(second)
-        relatives[second].add(first)
-    kept, queue = np.ones(len(calls), bool), sorted((len(own), -calls[i], i) for i, own in relatives.items())
-    while queue:
-        for dropped in relatives.pop(heapq.heappop(queue)[2], set()):
-            kept[dropped] = False
-            for other in relatives.pop(dropped, set()) & relatives.keys():
-                relatives[other].discard(dropped)
-                heapq.heappush(queue, (len(relatives[other]), -calls[other], other))
-    return kept
+def _least_of_duplicates(kinship: Doubles, counts: Counts) -> Doubles:
+    """An inbred parent and its selfed child are nearly duplicates, so the bar rises with the pair's inbreeding."""
+    both, opposite, first, second, _ = counts.T.astype(np.float64)
+    variance = (first + second - 2 * both + 4 * opposite) / np.maximum(1 - 2 * kinship, 1e-3)
+    inbreeding = (variance - first - second) / np.maximum(variance + first + second, 1)
+    return np.asarray(np.interp(inbreeding, (0, 0.5), (DEGREES[0], SURE_DUPLICATE)))

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from openadmix.arrays import Doubles, floats
+from openadmix.arrays import Counts, Doubles, floats
 from openadmix.association.kinship.relatives import Relatives
 from openadmix.io.results import ResultSet
 
@@ -15,13 +14,12 @@ COMPONENT_SUFFIXES = (".eigenvec", ".eigenval")
 RELATIVE_SUFFIXES = (".relatives.tsv", ".unrelated.tsv")
 
 
-def write_dense(results: ResultSet, matrix: NDArray[Any], markers: int, samples: pl.DataFrame) -> None:
+def write_dense(results: ResultSet, matrix: NDArray[Any], markers: Counts, samples: pl.DataFrame) -> None:
     """GCTA's files: the lower triangle by rows, in float32."""
-    counts = np.full(len(matrix), markers, "<f4")
     with results.open(".grm.bin") as values, results.open(".grm.N.bin") as numbers:
         for row in range(len(matrix)):
             values.write(matrix[row, : row + 1].astype("<f4").data)
-            numbers.write(counts[: row + 1].data)
+            numbers.write(markers[row, : row + 1].astype("<f4").data)
     with results.open(".grm.id") as file:
         samples.select("FID", "IID").write_csv(file, separator="\t", include_header=False, quote_style="never")
 

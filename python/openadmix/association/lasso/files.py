@@ -21,9 +21,9 @@ def write_selection(
     settings: Search,
     provenance: Mapping[str, object],
 ) -> None:
-    step, table = selection.step, selection.table
-    selected = genotypes.variants[step.features].select(
-        CHR="chromosome", SNP="id", EFFECT_ALLELE="a2", BETA=step.coefficients, POS="position", OTHER_ALLELE="a1"
+    model, table = selection.model, selection.table
+    selected = genotypes.variants[model.features].select(
+        CHR="chromosome", SNP="id", EFFECT_ALLELE="a2", BETA=model.coefficients, POS="position", OTHER_ALLELE="a1"
     )
     ids = genotypes.variants["id"]
     if (selected["SNP"] == ".").any() or selected["SNP"].is_in(ids.filter(ids.is_duplicated()).implode()).any():
@@ -40,8 +40,14 @@ def write_selection(
         "family": selection.family,
         "criterion": selection.criterion,
         **table.drop("chosen").row(selection.walk.best, named=True),
+        "selected": len(model.features),
+        "intercept": selection.intercept,
+        **({"eta": model.eta, "sigma2": model.sigma2} if selection.family == "gaussian" else {}),
+        **(selection.heritability.record() if selection.heritability else {}),
+        "normal_scores": selection.is_by_ranks,
+        "summary": selection.summary(),
         "shares": selection.shares,
-        "covariates": dict(zip(covariates, selection.fixed[1:].tolist(), strict=True)),
+        "covariates": dict(zip(covariates, model.fixed[1:].tolist(), strict=True)),
         "stopped": selection.walk.stopped,
         "samples": genotypes.n_samples,
         "variants": genotypes.n_variants,

@@ -1,43 +1,41 @@
 """Selecting features for a trait while adjusting for structure, and the baselines that it is measured against."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import Literal, get_args
 
 import numpy as np
 
 from openadmix import checks, defaults, runtime
 from openadmix.arrays import Doubles
-from openadmix.association.features import Features, shape_of
+from openadmix.association.design import Design, design_of
+from openadmix.association.features import Features, linear
 from openadmix.association.kinship.matrix import Kinship
-from openadmix.association.lasso.design import design_of
 from openadmix.association.lasso.gaussian import Eta, GaussianLoss, Trait
-from openadmix.association.lasso.logistic import Events
-from openadmix.association.lasso.loss import Outcome
-from openadmix.association.lasso.result import Selection
-from openadmix.association.lasso.search import Search, walk
-from openadmix.association.mixed.effects import combined
-from openadmix.association.mixed.structure import Structure
+from openadmix.association.lasso.logistic import Cases
+from openadmix.association.lasso.refit import Refitter
+from openadmix.association.lasso.result import Model, Selection
+from openadmix.association.lasso.search import Search, Walk, walk
+from openadmix.association.mixed.null import NullModel, fit_null
+from openadmix.association.mixed.responses import Events, Family, Quantity, Response, response_of
+from openadmix.association.mixed.structure import Adjusting, Structure
+from openadmix.association.mixed.tails import Tails, normal_scores
 from openadmix.errors import InputError
 
-Family = Literal["auto", "gaussian", "binomial"]
 Method = Literal["mixed", "two-step", "pcs"]
-
-LEAST_SAMPLES = 5
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Adjustment(Search):
-    """`MixedLasso` describes the fields."""
+class Selecting(Search, Adjusting):
+    """What all kinds of trait share. `MixedLasso` describes the fields."""
 
+    eta: Eta = "estimate"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Adjustment(Selecting):
     family: Family = "auto"
     method: Method = "mixed"
-    eta: Eta = "estimate"
-    rank: int | None = None
-
-
-def is_binary(values: Doubles) -> bool:
-    return set(np.unique(values).tolist()) in ({0, 1}, {1, 2})
 
 
 def select(
@@ -45,8 +43,25 @@ def select(
     values: Doubles,
     covariates: Doubles,
     kinships: Sequence[Kinship | None],
-    groupings: Iterable[Kinship],
+    groupings: Sequence[Kinship],
     settings: Adjustment,
+    *,
+    extend: bool = True,
+) -> Selection:
+    """For a quantitative or a binary trait."""
+    checks.one_of("family", settings.family, get_args(Family))
+    checks.one_of("method", settings.method, get_args(Method))
+    response = response_of(values, covariates, settings.family)
+    return select_for(response, features, kinships, groupings, settings, settings.method, extend=extend)
+
+
+def select_for(
+    response: Response,
+    features: Features,
+    kinships: Sequence[Kinship | None],
+    groupings: Sequence[Kinship],
+    settings: Selecting,
+    method: Method = "mixed",
     *,
     extend: bool = True,
 ) -> Selection:
@@ -54,98 +69,115 @@ def select(
 
     Unless `extend` is set, a kinship that was given is not turned into weights on the features.
     """
-    checks.one_of("family", settings.family, get_args(Family))
-    checks.one_of("method", settings.method, get_args(Method))
+    settings = _completed(settings, method, response)
+    structure, is_mixed = Structure(features, settings, kinships, groupings), method != "pcs" and settings.eta != 0
+    if method == "pcs" and (structure.is_asked_for or settings.eta not in ("estimate", 0)):
+        raise InputError("The method pcs is without a random effect, so it takes no kinship, group, rank or eta.")
+    adjusted, criterion = response.with_covariates(structure.covariates()), settings.chosen_by()
+    is_ranked = criterion == "refit" and method != "two-step"
+    scores = normal_scores(adjusted) if is_ranked and isinstance(adjusted, Quantity) else None
+    if is_mixed:
+        null = structure.null(scores or adjusted, None if isinstance(settings.eta, str) else settings.eta)
+    else:
+        null = fit_null(scores or adjusted, [], None)
+    # One kinship stays as it was given, so that η and σ² are for that.
+    mixing, kinship = (null.mixing, null.kinship) if len(null.parts) > 1 else (np.ones(1), next(iter(null.parts), None))
+    design = design_of(features, settings.standardize)
+    path = _walked(design, adjusted, null, kinship, settings, method)
+    if method == "two-step" and kinship is not None:
+        rest = adjusted.given(null.random_effects)
+        model = _with_effect(_chosen(design, rest, fit_null(rest, [], None), None, path, settings), null, kinship)
+    else:
+        model = _chosen(design, adjusted, null, kinship, path, settings)
+
+    fixed, of_components = np.split(model.fixed, [1 + response.covariates.shape[1]])
+    components = background = structure.weights_of_components(of_components)
+    if kinship is not None and (extend or kinships[0] is None):
+        background = components + structure.weights_of_effect(mixing, model.dual)
+    return Selection(
+        family=response.family,
+        walk=path,
+        settings=settings,
+        model=model._replace(fixed=fixed),
+        mean=design.mean,
+        centre=float(fixed[0] + response.covariates.mean(axis=0) @ fixed[1:]),
+        background=background,
+        components=components,
+        random_effects=model.dual if kinship is None else kinship @ model.dual,
+        is_by_ranks=scores is not None,
+        heritability=structure.heritability(null) if is_mixed else None,
+        duals=structure.duals(mixing, model.dual) if is_mixed else [],
+        shares=structure.shares(null) if is_mixed else [],
+        is_low_rank=structure.is_low_rank,
+    )
+
+
+def _completed(given: Selecting, method: Method, response: Response) -> Selecting:
+    """A checked copy, with the defaults that depend on the model."""
+    settings = Selecting(**{field.name: getattr(given, field.name) for field in fields(Selecting)})
     if isinstance(settings.eta, str):
         checks.one_of("eta", settings.eta, ("estimate", "null"))
-    else:
-        checks.number("eta", settings.eta, 0, 0.999)
-    if len(values) < LEAST_SAMPLES + covariates.shape[1]:
+    elif checks.number("eta", settings.eta, 0, 0.999) and isinstance(response, Events):
+        raise InputError("For a binary trait or a time to an event, eta is estimate, null, or 0 for no random effect.")
+    if isinstance(response, Events) and method == "two-step":
         raise InputError(
-            f"Too few samples to select with: {len(values)} sample(s), and {covariates.shape[1]} covariates."
+            "The method two-step is for a quantitative trait. Choose the family gaussian, or another method."
         )
-    binary = settings.family == "binomial" or (settings.family == "auto" and is_binary(values))
-    others = [*(kinship for kinship in kinships[1:] if kinship is not None), *groupings]
-    is_mixed = not binary and settings.method != "pcs" and settings.eta != 0
-    asked = others or kinships[0] is not None or settings.rank or settings.eta not in ("estimate", 0)
-    if (binary or settings.method == "pcs") and (asked or settings.method == "two-step"):
-        why = "A binary trait is fitted" if binary else "The method pcs is"
-        raise InputError(
-            f"{why} without a random effect." + " Choose the family gaussian for a linear mixed model." * binary
-        )
-    if settings.method != "mixed":
-        settings = Adjustment(**{f.name: getattr(settings, f.name) for f in fields(Adjustment)})
+    if method != "mixed":
         settings.criterion = settings.criterion or "cv"
-    structure = structure_of(
-        features, settings, defaults.PCS if binary or settings.method == "pcs" else 0, settings.rank
-    )
-    everything = np.hstack([covariates, structure.covariates()])
-    if binary:
-        if not is_binary(values):
-            raise InputError("A binary trait must be coded 0/1 or 1/2, with both values present.")
-        cases = Events(values == values.max(), np.arange(len(values)), everything, len(values))
-        return fixed_part("binomial", features, cases, covariates, structure, settings)
-    if not is_mixed:
-        return fixed_part("gaussian", features, Trait(values, everything, None, 0.0), covariates, structure, settings)
+    if settings.pcs is None and (method == "pcs" or (isinstance(response, Events) and settings.eta == 0)):
+        settings.pcs = defaults.PCS
+    settings.check()
+    return settings
 
-    parts = [structure.kinship(kinships[0], values, everything), *others]
-    kinship, weights = combined(parts, values, everything)
-    trait = Trait(values, everything, kinship, settings.eta)
+
+def _walked(
+    design: Design, response: Response, null: NullModel, kinship: Kinship | None, settings: Selecting, method: Method
+) -> Walk:
+    """`null` may be of the response's normal scores."""
+    is_refitted = settings.chosen_by() == "refit"
+    if isinstance(response, Events) and kinship is None and not is_refitted:
+        return walk(design, response, Cases(response), Cases(response).loss(), settings)
+    if kinship is None or method == "two-step":
+        trait = Trait(null.linear._replace(values=null.linear.values - null.random_effects), None, 0.0, 0.0, None)
+    else:
+        trait = Trait(null.linear, kinship, settings.eta, null.total / kinship.mean_diagonal, settings.random_state)
     loss = trait.loss()
     _mention_indefinite(loss)
-    if settings.method == "two-step":
-        dual = loss.nuisance().dual_scale * loss.rotate(loss.slope(np.zeros(len(values)))[None], back=True)[0]
-        rest = Trait(values - kinship @ dual, everything, None, 0.0)
-        result = fixed_part("gaussian", features, rest, covariates, structure, settings)
-        result = _with_variances(result, loss)
-    else:
-        result = fixed_part("gaussian", features, trait, covariates, structure, settings, loss)
-        dual = result.step.nuisance.dual_scale * result.step.slope
-    duals = [weight * dual for weight in weights]
-    effect = structure.weights_of_effect(parts[0], duals[0]) if extend or kinships[0] is None else 0
-    if structure.weight_of_relatives is not None:
-        duals[0] = structure.weight_of_relatives * duals[0]
-    return replace(
-        result,
-        is_low_rank=structure.weight_of_relatives is not None,
-        background=result.background + effect,
-        random_effects=kinship @ dual,
-        duals=duals,
-        shares=[
-            weight * part.mean_diagonal / kinship.mean_diagonal for weight, part in zip(weights, parts, strict=True)
-        ],
-    )
+    factors = settings.penalty_on(design.n_features).factors
+    refitter = Refitter(design, loss, Tails.of(null), factors, settings.rate) if is_refitted else None
+    return walk(design, response, trait, loss, settings, refitter)
 
 
-def structure_of(features: Features, settings: Search, usual_pcs: int, rank: int | None = None) -> Structure:
-    settings.check()
-    pcs = usual_pcs if settings.pcs is None else checks.components(settings.pcs, least=0)
-    return Structure(features, pcs, rank and checks.components(rank), settings.all_chromosomes, settings.random_state)
+def _chosen(
+    design: Design, response: Response, null: NullModel, kinship: Kinship | None, path: Walk, settings: Selecting
+) -> Model:
+    """Where the path was shrunken, or that of a stand-in for the trait, the model is fitted to the trait itself."""
+    step, is_refitted, is_held = path.steps[path.best], settings.chosen_by() == "refit", settings.eta != "estimate"
+    if not is_refitted and (isinstance(response, Quantity) or kinship is None):
+        return Model.of_step(step)
+    features, coefficients = path.kept, step.coefficients
+    if not is_refitted:
+        response = response.given(linear(design.features, features, coefficients, design.mean[features]))
+    elif len(features):
+        columns = np.asarray(design.columns(features, np.float64).T / design.scale[features], np.float64)
+        response = response.with_covariates(columns, selected=True)
+    if isinstance(response, Quantity) and response.is_explained:
+        fixed, coefficients = np.split(response.coefficients(0 * null.dual), [-len(features)])
+        return Model(features, coefficients, fixed, 0 * null.dual, 0.0, 0.0)
+    if response is not null.response:
+        parts, eta = [] if kinship is None else [kinship], step.nuisance.eta
+        ratios = np.array([null.total / part.mean_diagonal if is_held else eta / (1 - eta) for part in parts])
+        null = fit_null(response, parts, settings.random_state, ratios=ratios, hold=is_held or not is_refitted)
+    fixed = null.coefficients
+    if is_refitted:
+        fixed, coefficients = np.split(fixed, [len(fixed) - len(features)])
+    return _with_effect(Model(features, coefficients, fixed, null.dual, 0.0, 0.0), null, kinship)
 
 
-def fixed_part(
-    family: str,
-    features: Features,
-    outcome: Outcome,
-    covariates: Doubles,
-    structure: Structure,
-    settings: Search,
-    loss: GaussianLoss | None = None,
-) -> Selection:
-    """All but the random effect. The outcome's covariates are these, and then the structure's."""
-    design = design_of(features, settings.standardize)
-    path = walk(design, outcome, loss or outcome.loss(), settings)
-    fixed, of_components = np.split(path.steps[path.best].nuisance.fixed, [1 + covariates.shape[1]])
-    components = structure.weights_of_components(of_components)
-    centre = float(fixed[0] + covariates.mean(axis=0) @ fixed[1:])
-    nothing = np.zeros(shape_of(features)[0])
-    return Selection(family, path, settings.chosen_by(), design.mean, fixed, centre, components, components, nothing)
-
-
-def _with_variances(result: Selection, null: GaussianLoss) -> Selection:
-    """The second of the two steps has no random effect, so the first one's variances are reported."""
-    variances = {name: getattr(null.nuisance(), name) for name in ("eta", "sigma2", "heritability")}
-    return replace(result, walk=result.walk._replace(table=result.walk.table.with_columns(**variances)))
+def _with_effect(model: Model, null: NullModel, kinship: Kinship | None) -> Model:
+    ratio = 0.0 if kinship is None else null.total / kinship.mean_diagonal
+    return model._replace(dual=ratio * null.dual, eta=ratio / (1 + ratio), sigma2=null.noise * (1 + ratio))
 
 
 def _mention_indefinite(loss: GaussianLoss) -> None:

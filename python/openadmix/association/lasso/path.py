@@ -9,7 +9,7 @@ import numpy as np
 from openadmix import machine, runtime
 from openadmix.arrays import Doubles, Indices
 from openadmix.association.blas import precision
-from openadmix.association.lasso.design import Design
+from openadmix.association.design import Design
 from openadmix.association.lasso.loss import Loss, Nuisance
 from openadmix.association.lasso.working_set import Penalty, WorkingSet
 from openadmix.errors import MemoryLimitError
@@ -43,30 +43,30 @@ class Path:
         self._design, self._loss, self._penalty = design, loss, penalty
         self._eligible = (design.scale > 0) & np.isfinite(penalty.factors)
         room = memory_share * machine.usable_memory()
-        capacity = int(min(int(self._eligible.sum()), room / 8 / design.n_samples, (room / 16) ** 0.5))
+        capacity = int(min(int(self._eligible.sum()), room / 8 / design.n_samples, (room / 16) ** 0.5, loss.room))
         always = np.flatnonzero(self._eligible & (penalty.factors * penalty.lasso_share == 0))
         if len(always) > capacity:
             raise MemoryLimitError(
                 f"Ridge, or a penalty factor of 0, keeps all of {len(always):,} features, and there is memory for "
                 f"{capacity:,}. Use the elastic net. The random effect is itself a ridge on all markers."
             )
-        self._set = WorkingSet(design, loss, penalty, capacity)
+        self.working = WorkingSet(design, loss, penalty, capacity)
         self.stopped: str | None = None
         """Why the steps ended early."""
-        self._set.add(always[penalty.factors[always] == 0])
-        slopes = self._screen([self._set.slope])[1][0]
-        if len(self._set.members):
-            self._set.solve(0.0, tol * float(np.abs(slopes).max()))
-            slopes = self._screen([self._set.slope])[1][0]
+        self.working.add(always[penalty.factors[always] == 0])
+        slopes = self._screen([loss.state()])[1][0]
+        if len(self.working.members):
+            self.working.solve(0.0, tol * float(np.abs(slopes).max()))
+            slopes = self._screen([loss.state()])[1][0]
         self._scores = self._scored(slopes)
         self._tol = max(tol, RESOLUTION * float(np.finfo(precision(design.n_samples)).eps))
         self._least_scale = max(FINEST * float(np.abs(slopes).max()), 1e-100)
         self.largest_lambda = float(self._scores.max()) / max(penalty.lasso_share, LEAST_LASSO_SHARE)
         """At which no penalised feature has a coefficient."""
-        self._set.add(always[penalty.factors[always] > 0])
+        self.working.add(always[penalty.factors[always] > 0])
 
     def steps(self, lambdas: Doubles) -> Iterator[Step]:
-        working, done, length = self._set, 0, FIRST_ROUND
+        working, done, length = self.working, 0, FIRST_ROUND
         trail: deque[tuple[float, Doubles]] = deque(maxlen=2)
         while done < len(lambdas):
             if not self._add_candidates(lambdas[done]):
@@ -76,7 +76,7 @@ class Path:
             if not trials:
                 self.stopped = "the next step did not converge"
                 return
-            by_sample, by_feature = self._screen([slope for _, _, slope in trials])
+            by_sample, by_feature = self._screen([state for _, _, state in trials])
             for passed, (coefficients, nuisance, _) in enumerate(trials):
                 strength, self._scores = float(lambdas[done]), self._scored(by_feature[passed])
                 if self._is_violated(by_feature[passed], strength):
@@ -100,11 +100,9 @@ class Path:
             else:
                 length = min(LONGEST_ROUND, length + length // 2 + 1)
 
-    def _try(
-        self, lambdas: Doubles, trail: deque[tuple[float, Doubles]]
-    ) -> Iterator[tuple[Doubles, Nuisance, Doubles]]:
+    def _try(self, lambdas: Doubles, trail: deque[tuple[float, Doubles]]) -> Iterator[tuple[Doubles, Nuisance, object]]:
         """Solutions over the working set, as far as it is likely to hold all that they need."""
-        working = self._set
+        working = self.working
         spare = len(working.members) - (active := np.count_nonzero(working.coefficients))
         for strength in lambdas:
             runtime.status(f"λ = {strength:.3g}: {len(working.members):,} candidates")
@@ -118,12 +116,12 @@ class Path:
             if not working.solve(strength, self._tolerance(strength)):
                 return
             trail.append((strength, working.coefficients))
-            yield working.coefficients, self._loss.nuisance(), working.slope
+            yield working.coefficients, self._loss.nuisance(), self._loss.state()
             if np.count_nonzero(working.coefficients) - active > USED_SHARE * spare and self._is_partial():
                 return
 
     def _is_partial(self) -> bool:
-        return len(self._set.members) < int(self._eligible.sum())
+        return len(self.working.members) < int(self._eligible.sum())
 
     def _tolerance(self, strength: float) -> float:
         return self._tol * max(min(strength, self.largest_lambda) * self._penalty.lasso_share, self._least_scale)
@@ -131,13 +129,13 @@ class Path:
     def _is_violated(self, slopes: Doubles, strength: float) -> bool:
         """Whether some feature outside the working set should have a coefficient."""
         outside = self._eligible.copy()
-        outside[self._set.members] = False
+        outside[self.working.members] = False
         thresholds = strength * self._penalty.lasso_share * self._penalty.factors[outside]
         return bool((np.abs(slopes[outside]) > thresholds + self._tolerance(strength)).any())
 
-    def _screen(self, slopes: list[Doubles]) -> tuple[Doubles, Doubles]:
+    def _screen(self, states: list[object]) -> tuple[Doubles, Doubles]:
         """The slopes by sample, and along every feature."""
-        by_sample = self._loss.rotate(np.array(slopes), back=True).astype(np.float64, order="C")
+        by_sample = self._loss.by_sample(states)
         return by_sample, self._design.slopes(by_sample).astype(np.float64)
 
     def _scored(self, slopes: Doubles) -> Doubles:
@@ -147,7 +145,7 @@ class Path:
 
     def _add_candidates(self, strength: float) -> bool:
         """Returns False if a feature that is needed has no room."""
-        working, scores = self._set, self._scores.copy()
+        working, scores = self.working, self._scores.copy()
         active = working.members[working.coefficients != 0]
         scores[active] = 0
         count = min(CANDIDATES + int(CANDIDATE_SHARE * len(active)), len(scores))
@@ -159,5 +157,6 @@ class Path:
         new = new[np.argsort(scores[new], descending=True)[: working.capacity - len(working.members)]]
         if not len(new) and scores.max() > strength * self._penalty.lasso_share:
             return False
-        working.add(np.sort(new))
+        if len(new):
+            working.add(np.sort(new))
         return True

@@ -1,27 +1,52 @@
 """What a selection of features gives."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 import scipy.sparse
 
-from openadmix.arrays import Doubles
+from openadmix.arrays import Doubles, Indices
 from openadmix.association.features import Features, linear
 from openadmix.association.lasso.path import Step
-from openadmix.association.lasso.search import Criterion, Walk
+from openadmix.association.lasso.search import Criterion, Search, Walk
+from openadmix.association.mixed.heritability import Heritability
+
+MODELS = {"gaussian": "linear", "binomial": "logistic", "hazard": "hazard"}
+REASONS = {
+    "hdbic": "That step of the path has the lowest HDBIC. It is strict, and may miss many moderate effects.",
+    "bic": "That step of the path has the lowest BIC. It is lenient, so some may be false.",
+    "cv": "That step of the path predicts held-out samples best. Many of them may have no effect of their own.",
+}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+class Model(NamedTuple):
+    """The chosen model, on the trait's own scale."""
+
+    features: Indices
+    coefficients: Doubles
+    fixed: Doubles
+    """The intercept where the features are at their means, and the covariates' coefficients."""
+    dual: Doubles
+    """The random effect is the kinship times this."""
+    eta: float
+    sigma2: float
+
+    @classmethod
+    def of_step(cls, step: Step) -> Model:
+        rest = step.nuisance
+        return cls(step.features, step.coefficients, rest.fixed, rest.dual_scale * step.slope, rest.eta, rest.sigma2)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Selection:
     family: str
     walk: Walk
-    criterion: Criterion
+    settings: Search
+    model: Model
     mean: Doubles
     """Of each feature. It stands in for a missing value."""
-    fixed: Doubles
-    """The intercept where the features are at their means, and the user's covariates' coefficients."""
     centre: float
     """The linear predictor where the covariates are at their means too."""
     background: Doubles
@@ -30,20 +55,34 @@ class Selection:
     """The part of `background` that is the principal components'."""
     random_effects: Doubles
     """The BLUP of each sample, over all effects."""
-    duals: list[Doubles] = field(default_factory=list)
+    is_by_ranks: bool
+    """Whether the path and the heritability are those of the trait's normal scores."""
+    heritability: Heritability | None
+    """That of the null model, and so of the selected features and the rest together."""
+    duals: list[Doubles]
     """Each random effect is its kinship times one of these."""
-    shares: list[float] = field(default_factory=list)
+    shares: list[float]
     """Of the variance that the random effects have together."""
-    is_low_rank: bool = False
+    is_low_rank: bool
     """Then the first dual is for the relatives alone, and `background` has the rest of that effect."""
 
     @property
-    def step(self) -> Step:
-        return self.walk.steps[self.walk.best]
+    def criterion(self) -> Criterion:
+        return self.settings.chosen_by()
+
+    @property
+    def strength(self) -> float:
+        """The chosen λ."""
+        return self.walk.steps[self.walk.best].strength
 
     @property
     def coefficients(self) -> Doubles:
-        return np.bincount(self.step.features, self.step.coefficients, len(self.mean)).astype(np.float64)
+        return np.bincount(self.model.features, self.model.coefficients, len(self.mean)).astype(np.float64)
+
+    @property
+    def intercept(self) -> float:
+        """Where the features and the covariates are 0."""
+        return float(self.model.fixed[0] - self.model.coefficients @ self.mean[self.model.features])
 
     @property
     def coefficient_path(self) -> Any:
@@ -64,3 +103,29 @@ class Selection:
     def genetic(self, features: Features, weights: Doubles) -> Doubles:
         columns = np.flatnonzero(weights)
         return linear(features, columns, weights[columns], self.mean[columns])
+
+    def summary(self) -> str:
+        """What was selected and why, in plain words."""
+        count, size, effect = (
+            len(self.model.features),
+            len(self.random_effects),
+            " with a random effect" * bool(self.duals),
+        )
+        model = f"a {MODELS[self.family]} model of {size:,} samples{effect}"
+        lines = [f"Selected {count:,} of {len(self.mean):,} variants, in {model}."]
+        if self.criterion != "refit":
+            lines.append(REASONS[self.criterion])
+        else:
+            rate = f"at a false discovery rate of {100 * self.settings.rate:g}%"
+            lines.append(f"Each is significant beside the others, {rate}." if count else f"None is significant {rate}.")
+        if self.is_by_ranks:
+            lines.append(
+                "The trait is skewed or has outliers, so the tests and the heritability use the normal scores of its "
+                "ranks. Effects and scores are on its own scale."
+            )
+        if self.heritability:
+            lines.append(self.heritability.describe(self.family))
+        lines.append(
+            f"The search stopped at {len(self.walk.steps[-1].features):,} variants, since {self.walk.stopped}."
+        )
+        return "\n".join(lines)

@@ -7,7 +7,8 @@ import numpy as np
 from openadmix import _core, runtime
 from openadmix.arrays import Doubles, Indices, floats
 from openadmix.association.blas import precision, times
-from openadmix.association.lasso.design import Design
+from openadmix.association.design import Design
+from openadmix.association.eigen import BLOCK
 from openadmix.association.lasso.loss import Loss
 
 Solver = Literal["cd", "ag"]
@@ -43,23 +44,35 @@ class WorkingSet:
     def __init__(self, design: Design, loss: Loss, penalty: Penalty, capacity: int) -> None:
         self._design, self._loss, self._penalty, self.capacity = design, loss, penalty, capacity
         # Pages take memory only once they are written.
-        self._columns = np.empty((capacity, design.n_samples), precision(design.n_samples))
+        self._columns = np.empty((capacity, loss.width), precision(design.n_samples))
         self._gram, self._hessian = np.zeros((0, 0), np.float32), loss.hessian()
-        self._fitted = np.zeros(design.n_samples)
+        self._fitted = np.zeros(loss.width)
         self.members: Indices = np.zeros(0, np.int64)
         self.coefficients: Doubles = np.zeros(0)
         self.slope = loss.slope(self._fitted)
 
     def add(self, features: Indices) -> None:
         old, new = len(self.members), len(self.members) + len(features)
-        step = max(1, CHUNK_VALUES // self._design.n_samples)
+        step = max(1, CHUNK_VALUES // self._design.n_samples // BLOCK) * BLOCK
         for start in range(old, new, step):
             columns = self._design.columns(features[start - old :][:step], self._columns.dtype.type)
             self._columns[start : start + len(columns)] = self._loss.rotate(columns)
         if new > len(self._gram):
             self._gram = np.pad(self._gram[:old, :old], (0, min(self.capacity, new + new // 2) - old))
         self.members, self.coefficients = np.append(self.members, features), np.pad(self.coefficients, (0, new - old))
+        if self._loss.is_growing:
+            self.refresh()
+            self._hessian, old = self._loss.hessian(), 0
         self._fill_gram(old)
+
+    def refresh(self) -> None:
+        """Brings the loss back to these coefficients."""
+        self.slope = self._loss.slope(self._fitted)
+
+    def columns_of(self, features: Indices) -> Doubles:
+        """Of members, as rotated."""
+        order = np.argsort(self.members)
+        return self._columns[order[np.searchsorted(self.members, features, sorter=order)]].astype(np.float64)
 
     def move_to(self, coefficients: Doubles, reach: float = np.inf) -> None:
         """Or part of the way, if a fitted value would move beyond `reach`. Coefficients not given become 0."""
@@ -68,7 +81,7 @@ class WorkingSet:
         if (longest := float(np.abs(change).max())) > reach:
             goal, change = self.coefficients + reach / longest * (goal - self.coefficients), reach / longest * change
         self.coefficients, self._fitted = goal, self._fitted + change
-        self.slope = self._loss.slope(self._fitted)
+        self.refresh()
 
     def solve(self, strength: float, tolerance: float) -> bool:
         """At λ = `strength`. Returns whether it converged."""
@@ -113,7 +126,7 @@ class WorkingSet:
         return solved if np.abs(solved).max(initial=0) < 1e30 else None, violation
 
     def _fill_gram(self, first: int) -> None:
-        step = min(512, max(1, CHUNK_VALUES // self._design.n_samples))
+        step = min(512, max(1, CHUNK_VALUES // self._loss.width))
         for start in range(first, len(self.members), step):
             stop = min(start + step, len(self.members))
             block = times(self._columns[:stop], self._hessian(floats(self._columns[start:stop])).T)

@@ -11,8 +11,6 @@ from openadmix.arrays import Doubles
 from openadmix.association.blas import Reals, times
 from openadmix.association.kinship.pedigree import families_of
 
-IMPOSSIBLE = 1.5
-
 
 class Families:
     def __init__(self, sparse: Any, factors: Doubles) -> None:
@@ -20,9 +18,7 @@ class Families:
         self._eigenvalues, self._rotation = _block_eigenvectors(
             scipy.sparse.csr_array((size, size) if sparse is None else sparse)
         )
-        # No pair can share more than one of them has.
-        is_sound = sparse is None or abs(sparse).max() <= IMPOSSIBLE * sparse.diagonal().max()
-        self._least = float(self._eigenvalues.min()) if is_sound else -np.inf
+        self._least = float(self._eigenvalues.min())
         # Leaving out distant relatives makes a family's block indefinite.
         self._eigenvalues = np.maximum(self._eigenvalues, 0)
         self._factors = np.ascontiguousarray(self.rotate(factors.T))

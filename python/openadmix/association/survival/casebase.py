@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from openadmix import checks, defaults, runtime
 from openadmix.arrays import Doubles
-from openadmix.association.lasso.logistic import fit_multinomial
-from openadmix.association.lasso.loss import Unpenalised
+from openadmix.association.covariates import Unpenalised
+from openadmix.association.multinomial import fit_multinomial
 from openadmix.association.survival.hazards import (
     FollowUp,
     Hazard,

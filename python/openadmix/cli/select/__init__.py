@@ -20,8 +20,16 @@ def _eta(text: str) -> str | float:
 @click.option("--family", type=click.Choice(["auto", "gaussian", "binomial"]), help="auto: 0/1 and 1/2 are binary.")
 @click.option("--kinship", metavar="FILE", multiple=True, help="GCTA's, KING's or a matrix; each is a random effect.")
 @common.names("--group", "Columns, such as cohort, that are each one more random effect.")
-@click.option("--rank", type=int, metavar="R", help="Use R components and relatives, as above 5,000 samples with 20.")
-@click.option("--eta", type=_eta, metavar="estimate|null|X", help="Estimate η at each λ, or hold it.")
+@click.option("--rank", type=int, metavar="R", help="Use R components and the close relatives, not the whole kinship.")
+@click.option(
+    "--kinship-snps", type=int, metavar="N", show_default="all", help="Make the kinship from N evenly spaced SNPs."
+)
+@click.option(
+    "--eta",
+    type=_eta,
+    metavar="estimate|null|X",
+    help="Estimate the random effect's share at each λ, or hold it. 0 drops it.",
+)
 @click.option("--method", type=click.Choice(["mixed", "two-step", "pcs"]), help="The last two are baselines.")
 @click.option("--pcs", type=int, metavar="N", show_default="10 without a random effect", help="Unpenalised components.")
 @click.option("--time", metavar="COLUMN", help="Of follow-up, for a hazard model.")
@@ -45,7 +53,13 @@ def _eta(text: str) -> str | float:
 @click.option("--gamma", type=float, show_default="3.7 for scad, 3 for mcp", help="Less is more concave.")
 @click.option("--always", metavar="FILE", help="Variants to keep in the model whatever λ is.")
 @click.option("--standardize/--no-standardize", default=True, help="Penalise each variant in units of its SD.")
-@click.option("--criterion", type=click.Choice(["hdbic", "bic", "cv"]), show_default="hdbic", help="For choosing λ.")
+@click.option(
+    "--criterion",
+    type=click.Choice(["refit", "hdbic", "bic", "cv"]),
+    show_default="refit",
+    help="refit keeps the variants that are significant beside each other. cv predicts best. hdbic is ggmix's.",
+)
+@click.option("--fdr", type=float, show_default=str(defaults.FDR), help="The false discovery rate of refit.")
 @click.option("--folds", type=int, default=defaults.LASSO_FOLDS, help="For cv.")
 @click.option("--n-lambdas", type=int, default=defaults.LAMBDAS, help="The steps of the path.")
 @click.option("--lambda-min-ratio", type=float, help="The smallest λ, as a share of the largest.")

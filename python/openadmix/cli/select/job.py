@@ -11,7 +11,6 @@ from openadmix.association.kinship.matrix import Kinship
 from openadmix.association.kinship.reading import read_kinship
 from openadmix.association.lasso.files import SELECTION_SUFFIXES, write_selection
 from openadmix.association.lasso.fitting import Adjustment, select
-from openadmix.association.lasso.result import Selection
 from openadmix.association.lasso.search import Search
 from openadmix.association.survival.fitting import Sampling, Survival, select_for_survival
 from openadmix.association.survival.hazards import FollowUp
@@ -41,16 +40,18 @@ def run(inputs: Inputs, options: dict[str, Any]) -> None:
         options["penalty_factors"] = 1.0 - listed_variants(genotypes, options.pop("always"))
     with inputs.results([*FIGURES, *SELECTION_SUFFIXES], genotypes, *files) as results, runtime.threaded_blas(size):
         settings: Search
+        kinships = [read_kinship(name, cohort.all_samples, rows=cohort.rows) for name in options.pop("kinship", ())]
+        groups = [Kinship.of_groups(labels, size) for labels in cohort.groups]
         if "time" in cohort.outcomes:
-            settings = _settings(Sampling, options | ({"group": True} if cohort.groups else {}), "a hazard model")
+            settings = _settings(Sampling, options, "a hazard model")
             follow_up = FollowUp.of(cohort.outcomes["time"], cohort.outcomes["event"], cohort.outcomes.get("entry"))
-            survival = select_for_survival(genotypes, follow_up, cohort.covariates, np.arange(size), settings)
+            survival = select_for_survival(
+                genotypes, follow_up, cohort.covariates, np.arange(size), kinships or [None], groups, settings
+            )
             selection, names = survival.selection, survival.terms.names + cohort.covariate_names
             figures = _survival_figures(survival, cohort)
         else:
-            kinships = [read_kinship(name, cohort.all_samples, rows=cohort.rows) for name in options.pop("kinship", ())]
             settings = _settings(Adjustment, options, "a trait without --time")
-            groups = [Kinship.of_groups(labels, size) for labels in cohort.groups]
             values = cohort.outcomes["phenotype"]
             selection = select(genotypes, values, cohort.covariates, kinships or [None], groups, settings)
             names, figures = cohort.covariate_names, []
@@ -63,7 +64,7 @@ def run(inputs: Inputs, options: dict[str, Any]) -> None:
         ):
             with results.open(suffix) as file:
                 save(figure, file, "png")
-    common.say(_summary(selection, size))
+    common.say(selection.summary())
     common.say_written(results)
 
 
@@ -76,21 +77,10 @@ def _settings[Settings: Search](kind: type[Settings], options: dict[str, Any], j
 def _survival_figures(survival: Survival, cohort: Cohort) -> list[Any]:
     selection, follow_up = survival.selection, survival.follow_up
     scores = np.percentile(selection.genetic(cohort.genotypes, selection.coefficients), PERCENTILES)
-    usual = cohort.covariates.mean(axis=0) @ selection.fixed[1 + len(survival.terms.names) :]
+    usual = cohort.covariates.mean(axis=0) @ selection.model.fixed[1 + len(survival.terms.names) :]
     times = np.linspace(follow_up.entry.min(), follow_up.time.max(), 200)
     risks = survival.risk(scores + usual, times, float(times[0]))
     curves = {
         f"{percentile}th percentile of the score": risk for percentile, risk in zip(PERCENTILES, risks, strict=True)
     }
     return [plots.risk_plot(times, curves), plots.population_time_plot(*follow_up, survival.moments)]
-
-
-def _summary(selection: Selection, size: int) -> str:
-    row = selection.walk.table.row(selection.walk.best, named=True)
-    model = {"gaussian": "linear", "binomial": "logistic", "hazard": "hazard"}[selection.family]
-    variances = f", η = {row['eta']:.3f}, σ² = {row['sigma2']:.4g}, heritability {row['heritability']:.3f}"
-    return (
-        f"Selected {row['selected']:,} of {len(selection.mean):,} variants by {selection.criterion.upper()}, "
-        f"in a {model} model of {size:,} samples: λ = {row['lambda']:.4g}{variances if selection.duals else ''}.\n"
-        f"The path ended since {selection.walk.stopped}."
-    )

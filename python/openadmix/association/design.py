@@ -10,6 +10,8 @@ from openadmix import runtime
 from openadmix.arrays import Doubles, Indices, floats
 from openadmix.association.blas import Reals, times
 from openadmix.association.features import Features, shape_of
+from openadmix.compute.cpu import CpuEngine
+from openadmix.compute.engine import Engine
 from openadmix.compute.moments import Moments
 from openadmix.io.genotypes import Genotypes
 
@@ -41,19 +43,20 @@ class Design(ABC):
 
 
 class PackedDesign(Design):
-    def __init__(self, genotypes: Genotypes, standardize: bool) -> None:
-        moments = Moments.of_counts(genotypes.variant_counts)
-        super().__init__(genotypes, moments.mean, moments.squares, standardize)
-        self._packed, self._coding = genotypes.packed, moments.coding(self.scale)
+    def __init__(self, engine: Engine, standardize: bool) -> None:
+        self.engine, self.moments = engine, Moments.of(engine)
+        super().__init__(engine.genotypes, self.moments.mean, self.moments.squares, standardize)
+        self.coding = self.moments.coding(self.scale)
 
     def columns(self, which: Indices, kind: type[np.floating[Any]]) -> Reals:
-        return self._packed.select_snps(which).decode(runtime.workers(), self._coding[which]).astype(kind, copy=False)
+        packed = self.engine.genotypes.packed.select_snps(which)
+        return packed.decode(runtime.workers(), self.coding[which]).astype(kind, copy=False)
 
     def slopes(self, by_sample: Reals) -> Reals:
-        return self._packed.product(runtime.workers(), self._coding, floats(by_sample.T), True).T
+        return self.engine.product(self.coding, floats(by_sample.T), by_snp=True).T
 
     def combine(self, weights: Reals) -> Reals:
-        return self._packed.product(runtime.workers(), self._coding, floats(weights.T), False).T
+        return self.engine.product(self.coding, floats(weights.T), by_snp=False).T
 
 
 class DenseDesign(Design):
@@ -87,6 +90,6 @@ class DenseDesign(Design):
 
 
 def design_of(features: Features, standardize: bool = True) -> Design:
-    return (
-        PackedDesign(features, standardize) if isinstance(features, Genotypes) else DenseDesign(features, standardize)
-    )
+    if isinstance(features, Genotypes):
+        return PackedDesign(CpuEngine(features), standardize)
+    return DenseDesign(features, standardize)
