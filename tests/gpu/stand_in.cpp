@@ -40,12 +40,11 @@ int64_t driver_version = 12020, capability = 9, cards = 1, memory = 1ll << 32, p
 int64_t used = 0, launches = 0, allocations = 0, waits = 0, bytes_copied = 0, bytes_sent = 0, compilations = 0;
 }
 
-static size_t padded(size_t bytes) { return (bytes + 15) / 16 * 16; }
-static size_t mapped_bytes(size_t bytes) { return padded(bytes) / getpagesize() * getpagesize() + 2 * getpagesize(); }
+static size_t mapped_bytes(size_t bytes) { return bytes / getpagesize() * getpagesize() + 2 * getpagesize(); }
 
 static bool is_allocated(uintptr_t address, size_t bytes) {
     auto after = blocks.upper_bound(address);
-    return after != blocks.begin() && (--after, address + bytes <= after->first + after->second.bytes);
+    return current && after != blocks.begin() && (--after, address + bytes <= after->first + after->second.bytes);
 }
 
 static int allocate(uintptr_t* address, size_t bytes, bool is_pooled) {
@@ -57,7 +56,7 @@ static int allocate(uintptr_t* address, size_t bytes, bool is_pooled) {
     char* guard = first + mapped_bytes(bytes) - getpagesize();
     mprotect(guard, getpagesize(), PROT_NONE);
     memset(first, 0xff, guard - first);
-    blocks[*address = uintptr_t(guard) - padded(bytes)] = {bytes, is_pooled};
+    blocks[*address = uintptr_t(guard) - bytes] = {bytes, is_pooled};
     if (is_pooled) pool_used += bytes, pool_reserved += more;
     return used += more, ++allocations, SUCCESS;
 }
@@ -66,7 +65,7 @@ static int release(uintptr_t address, bool is_pooled) {
     LOCK;
     if (!blocks.count(address) || blocks[address].is_pooled != is_pooled) return INVALID_VALUE;
     const size_t bytes = blocks[address].bytes;
-    munmap((char*)address + padded(bytes) + getpagesize() - mapped_bytes(bytes), mapped_bytes(bytes));
+    munmap((char*)address + bytes + getpagesize() - mapped_bytes(bytes), mapped_bytes(bytes));
     return blocks.erase(address), (is_pooled ? pool_used : used) -= bytes, SUCCESS;
 }
 

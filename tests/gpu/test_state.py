@@ -12,7 +12,8 @@ from openadmix.compute.cuda import CudaEngine
 from openadmix.compute.gpu import calls as card_calls
 from openadmix.compute.gpu import plan
 from openadmix.compute.gpu.card import card, opened_card
-from openadmix.compute.steps import Method, Point, Terms
+from openadmix.compute.steps import Method, Point, Sparsity, Terms
+from openadmix.io.ploidy import HaploidRegion
 from support import random_calls
 
 
@@ -38,6 +39,14 @@ def test_curvature_and_a_change_of_basis(gpu, weighted):
     shift = floats(0.03 * (np.eye(3) - rng.dirichlet(np.ones(3), 3)))
     basis = floats(np.linalg.inv(np.eye(3) + shift).T)
     assert_same_point(ours.curvature.shifted(shift, basis), theirs.curvature.shifted(shift, basis), 2e-4)
+
+
+def test_a_haploid_region_and_a_penalty_go_through_the_host(gpu):
+    genotypes, point = problem(60, 400, 3)
+    terms = Terms(haploid=HaploidRegion(np.arange(60) < 25, np.arange(400) >= 300), sparsity=Sparsity(2.0, 0.1))
+    ours, theirs = (kind(genotypes).start(point, terms).sweep(Method.EXACT_NEWTON) for kind in (CudaEngine, CpuEngine))
+    assert ours.loglik == pytest.approx(theirs.loglik, rel=1e-6)
+    assert_same_point(ours.end, theirs.end, 2e-4)
 
 
 def test_moves(gpu):

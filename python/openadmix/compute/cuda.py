@@ -31,10 +31,9 @@ ROWS_DIFFER, LOGLIKS_DIFFER = 2e-3, 1e-5
 class _Upload:
     """One view's calls, which go to the card when they are first wanted."""
 
-    def __init__(self, packed: _core.Packed, larger: Self | None) -> None:
-        self._packed, self._larger, self._lock = packed, larger, threading.Lock()
+    def __init__(self, card: _core.Card, packed: _core.Packed, larger: Self | None) -> None:
+        self._card, self._packed, self._larger, self._lock = card, packed, larger, threading.Lock()
         self._calls: CardCalls | None = None
-        self._card = card()
 
     def calls(self, fold: Fold | None = None) -> CardCalls:
         with self._lock:
@@ -45,10 +44,10 @@ class _Upload:
         return self._calls or (self._larger._nearest() if self._larger else None)
 
     def __del__(self) -> None:
-        # A view keeps the one that it was cut from, so the first goes last.
+        # A view keeps the one that it came from, so when the first goes, other programs may have the memory.
         self._calls = None
         if self._larger is None:
-            with suppress(DeviceError, AttributeError):
+            with suppress(DeviceError):
                 self._card.trim()
 
 
@@ -59,7 +58,7 @@ class CudaEngine(LocalEngine):
         self._cpu_calls: int = larger._cpu_calls if larger else min(CPU_CALLS, _size(genotypes) // 2)
         shares = larger is not None and larger.genotypes is genotypes
         upload = larger.upload if larger else None
-        self.upload: _Upload = upload if upload and shares else _Upload(genotypes.packed, upload)
+        self.upload: _Upload = upload if upload and shares else _Upload(card(), genotypes.packed, upload)
         self._last_sweeper: Sweeper | None = None
 
     def on(self, genotypes: Genotypes) -> Engine:
