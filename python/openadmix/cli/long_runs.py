@@ -57,6 +57,10 @@ def options(command: Command) -> Command:
     )
     @functools.wraps(command)
     def run(device: str, client: str | None, resume: bool, checkpoint_every: float, **arguments: Any) -> None:
+        if device == "cuda" and client is None:
+            from openadmix.compute.gpu.card import open_in_background
+
+            open_in_background()
         command(long_run=LongRun(device, client, resume, checkpoint_every), **arguments)
 
     return run
