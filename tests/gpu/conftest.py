@@ -2,7 +2,7 @@ import ctypes
 
 import pytest
 
-COUNTERS = {"used", "launches", "allocations", "waits", "bytes_copied", "bytes_sent", "compilations"}
+COUNTERS = {"used", "launches", "allocations", "waits", "bytes_copied", "bytes_sent"}
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ using Event = size_t;
 
 static std::map<uintptr_t, Block> blocks;
 static std::deque<Copy> put_off;
-static size_t copies_made;
+static size_t copies_made, compilations;
 static int64_t pool_used, pool_reserved;
 static thread_local void* current;
 static std::recursive_mutex driver;
@@ -37,7 +37,7 @@ extern "C" {
 // Tests set these.
 int64_t driver_version = 12020, capability = 9, cards = 1, memory = 1ll << 32, pools = 1, corrupts = 0;
 // And read these. What a pool has reserved is used.
-int64_t used = 0, launches = 0, allocations = 0, waits = 0, bytes_copied = 0, bytes_sent = 0, compilations = 0;
+int64_t used = 0, launches = 0, allocations = 0, waits = 0, bytes_copied = 0, bytes_sent = 0;
 }
 
 static size_t mapped_bytes(size_t bytes) { return bytes / getpagesize() * getpagesize() + 2 * getpagesize(); }

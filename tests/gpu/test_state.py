@@ -146,6 +146,22 @@ def test_a_sweep_in_chunks_and_slabs_is_the_whole_one(gpu, monkeypatch):
     assert_same_point(pieces.end, whole.end, 2e-5)
 
 
+def test_more_chunks_need_no_more_allocations_or_waits(driver, monkeypatch):
+    genotypes, point = problem(40, 2000, 2)
+
+    def calls_of_the_driver(chunk_bytes):
+        monkeypatch.setattr(plan, "CHUNK_BYTES", chunk_bytes)
+        start = CudaEngine(genotypes).start(point, Terms())
+        counters = [driver(name) for name in ("launches", "allocations", "waits")]
+        before = [counter.value for counter in counters]
+        start.sweep()
+        return [counter.value - old for counter, old in zip(counters, before, strict=True)]
+
+    one, many = calls_of_the_driver(10**6), calls_of_the_driver(30_000)
+    assert one[0] < many[0]
+    assert one[1:] == many[1:]
+
+
 @pytest.mark.parametrize("pools", [0, 1])
 def test_genotypes_larger_than_the_card_are_streamed(driver, pools):
     genotypes, point = problem(1600, 3200, 2)
