@@ -108,7 +108,7 @@ def test_similar_sketches_against_their_twin(size, simd):
 
 @pytest.mark.parametrize("simd", _core.simd_levels())
 @pytest.mark.parametrize(
-    ("size", "snps", "width", "missing"), [(256, 256, 1, 0), (301, 1111, 17, 0.05), (6200, 270, 35, 0.6)]
+    ("size", "snps", "width", "missing"), [(256, 256, 8, 0), (301, 1111, 17, 0.05), (6200, 270, 35, 0.6)]
 )
 def test_products_by_tables_against_their_twin(size, snps, width, missing, simd):
     rng, calls = np.random.default_rng(size), random_calls(size, size, snps, 2, missing)[0]

@@ -8,7 +8,7 @@ import numpy as np
 from openadmix.arrays import Doubles
 from openadmix.association.blas import Reals, times
 
-# Passes over genotypes take 16 vectors in the time of one.
+# Passes over genotypes take their vectors 16 at a time.
 BLOCK = 16
 SPARE_VECTORS = 4
 # The blocks of the search space that outlast a round.

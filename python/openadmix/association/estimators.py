@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from openadmix import checks, runtime
 from openadmix.arrays import Doubles
-from openadmix.association.features import Features, shape_of
+from openadmix.association.features import Features, cohort_of, shape_of
 from openadmix.association.joining import in_order
 from openadmix.association.kinship.matrix import Kinship
 from openadmix.association.lasso.fitting import Adjustment, select
@@ -52,7 +52,7 @@ class _Selector(BaseEstimator):  # type: ignore[misc]
             kinds = [np.float64, np.float32, np.int8, np.int64]
             return np.asarray(validate_data(self, X, reset=reset, dtype=kinds, ensure_all_finite="allow-nan"))
         if reset:
-            self.n_features_in_ = len(variants)
+            self.n_features_in_ = cohort_of(X).n_variants
         elif len(variants) != self.n_features_in_ or not (
             self._variants is None or variants.equals(self._variants.select(variants.columns))
         ):

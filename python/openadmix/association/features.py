@@ -9,8 +9,16 @@ from openadmix.arrays import Doubles, Indices, floats
 from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.moments import centring
 from openadmix.io.genotypes import Genotypes
+from openadmix.io.sources import Source, open_genotypes
+from openadmix.io.variants_only import refuse_variants_only
 
 Features = Genotypes | NDArray[Any]
+
+
+def cohort_of(source: Source) -> Genotypes:
+    """Genotypes that are fit to estimate from."""
+    refuse_variants_only(genotypes := open_genotypes(source))
+    return genotypes
 
 
 def shape_of(features: Features) -> tuple[int, int]:

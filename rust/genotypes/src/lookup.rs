@@ -19,6 +19,8 @@ use crate::{Context, LOW_BITS, Result, WORD_CALLS};
 
 /// With fewer uses than this, building a table costs more than it saves.
 pub(crate) const LEAST_USES: usize = 256;
+/// Tables take 16 columns in the time that decoding takes this many.
+pub(crate) const LEAST_WIDTH: usize = 8;
 /// The calls in one index of four bytes. Four tables' common entries fit in a 32 KB cache.
 const INDEX_CALLS: usize = 16;
 /// The indices that a task holds, and those of a slab that all tasks share.
@@ -67,11 +69,11 @@ impl Tables {
     }
 
     #[inline(always)]
-    fn add<S: Simd>(&self, simd: S, indices: impl Iterator<Item = u32>, sums: &mut [Lanes]) {
+    fn add<'a, S: Simd>(&self, simd: S, indices: impl Iterator<Item = &'a [u8; 4]>, sums: &mut [Lanes]) {
         let [a, b, c, d] = &*self.0;
         for (index, sum) in indices.zip(sums) {
-            let [i, j, k, l] = index.to_le_bytes().map(usize::from);
-            let found = (a[i].load(simd) + b[j].load(simd)) + (c[k].load(simd) + d[l].load(simd));
+            let found = (a[usize::from(index[0])].load(simd) + b[usize::from(index[1])].load(simd))
+                + (c[usize::from(index[2])].load(simd) + d[usize::from(index[3])].load(simd));
             sum.store(sum.load(simd) + found);
         }
     }
@@ -104,7 +106,7 @@ fn counts_first_allele(&[none, _, two]: &[f32; 3]) -> bool {
 struct SnpTask {
     tables: Tables,
     /// By word of samples, then by SNP. A missing call is 0 copies here.
-    copies: Vec<u64>,
+    copies: Vec<[u8; 8]>,
     rows: Vec<u64>,
     absent: Vec<u32>,
     /// By SNP, then by strip: the operand's sum over the samples that are missing.
@@ -162,7 +164,7 @@ impl SnpTask {
         strips: &[Vec<Lanes>],
     ) -> Result<()> {
         let (words, stride) = (strips[0].len() / WORD_CALLS, Self::stride(snps.len()));
-        self.copies.resize(words * stride, 0);
+        self.copies.resize(words * stride, [0; 8]);
         self.rows.resize(words * TURNED_ROWS, 0);
         self.absent.resize(strips[0].len() + 2, 0);
         self.missing.clear();
@@ -182,7 +184,7 @@ impl SnpTask {
             }
             for (word, copies) in self.copies.chunks_exact_mut(stride).enumerate() {
                 for (row, copies) in copies[first - snps.start..][..turned.len()].iter_mut().enumerate() {
-                    *copies = self.rows[row * words + word];
+                    *copies = self.rows[row * words + word].to_le_bytes();
                 }
             }
         }
@@ -201,10 +203,7 @@ impl SnpTask {
             }
             self.tables.fill(&terms);
             let words = self.copies[half / 2 * Self::stride(snps)..][..snps].iter();
-            match half % 2 {
-                0 => self.tables.add(simd, words.map(|&word| word as u32), &mut self.sums),
-                _ => self.tables.add(simd, words.map(|&word| (word >> 32) as u32), &mut self.sums),
-            }
+            self.tables.add(simd, words.map(|word| &word.as_chunks().0[half % 2]), &mut self.sums);
         }
     }
 }
@@ -219,33 +218,51 @@ fn missing_bits(word: u64) -> u64 {
 #[inline(always)]
 fn list_missing(row: &[u64], absent: &mut [u32]) -> usize {
     let mut count = 0;
-    for (number, &word) in row.iter().enumerate() {
-        let (mut bits, first) = (missing_bits(word), (number * WORD_CALLS) as u32);
-        let end = count + bits.count_ones() as usize;
+    let (pairs, last) = row.as_chunks();
+    let last = last.first().map(|&word| [word, 0]);
+    for (number, &[first, second]) in pairs.iter().chain(&last).enumerate() {
+        // The two words' calls alternate.
+        let mut bits = missing_bits(first) | missing_bits(second) << 1;
+        let (start, end) = (64 * number as u32, count + bits.count_ones() as usize);
         // Two are written whether they exist or not, since a branch on each would be mispredicted.
-        for place in &mut absent[count..count + 2] {
-            *place = first + bits.trailing_zeros() / 2;
-            bits &= bits.wrapping_sub(1);
-        }
-        count += 2;
-        while bits != 0 {
-            absent[count] = first + bits.trailing_zeros() / 2;
-            bits &= bits - 1;
-            count += 1;
+        loop {
+            for place in &mut absent[count..count + 2] {
+                *place = start + bits.trailing_zeros();
+                bits &= bits.wrapping_sub(1);
+            }
+            if bits == 0 {
+                break;
+            }
+            count += 2;
         }
         count = end;
+    }
+    for place in &mut absent[..count] {
+        *place = *place & !63 | (*place & 63) >> 1 | (*place & 1) << 5;
     }
     count
 }
 
 #[inline(always)]
 fn sum_of_rows<S: Simd>(simd: S, strip: &[Lanes], rows: &[u32]) -> Lanes {
-    let (mut sum, mut lanes) = (f32x16::splat(simd, 0.0), Lanes::ZERO);
-    for &row in rows {
-        sum += strip[row as usize].load(simd);
-    }
-    lanes.store(sum);
-    lanes
+    // A function of its own keeps the sums in registers, and four of them keep the additions from waiting.
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            let (mut sums, mut lanes) = ([f32x16::splat(simd, 0.0); 4], Lanes::ZERO);
+            let (fours, rest) = rows.as_chunks::<4>();
+            for rows in fours {
+                for place in 0..4 {
+                    sums[place] += strip[rows[place] as usize].load(simd);
+                }
+            }
+            for &row in rest {
+                sums[0] += strip[row as usize].load(simd);
+            }
+            lanes.store((sums[0] + sums[1]) + (sums[2] + sums[3]));
+            lanes
+        },
+    )
 }
 
 /// Samples × width.
@@ -256,7 +273,7 @@ pub(crate) fn by_sample(product: &Product, context: &Context) -> Result<Array2<f
     let tiles = rayon::current_num_threads().div_ceil(strips.len());
     let tile = padded.div_ceil(padded.div_ceil(MOST_SAMPLES).next_multiple_of(tiles)).max(LEAST_USES);
     let slab_snps = (HELD_BYTES / 2 / (4 * padded)).max(rayon::current_num_threads()) * INDEX_CALLS;
-    let mut indices = vec![0; slab_snps.min(strips[0].len()) / INDEX_CALLS * padded];
+    let mut indices = vec![[0; 4]; slab_snps.min(strips[0].len()) / INDEX_CALLS * padded];
     let mut sums = vec![vec![Lanes::ZERO; padded]; strips.len()];
     for first in (0..snps).step_by(slab_snps) {
         let indices = &mut indices[..slab_snps.min(strips[0].len() - first) / INDEX_CALLS * padded];
@@ -294,7 +311,7 @@ pub(crate) fn by_sample(product: &Product, context: &Context) -> Result<Array2<f
 
 /// Gives each sample its calls at the 16 SNPs from `first` on, in .bed coding.
 #[inline(always)]
-fn turn(product: &Product, first: usize, rows: &mut Vec<u64>, indices: &mut [u32]) -> Result<()> {
+fn turn(product: &Product, first: usize, rows: &mut Vec<u64>, indices: &mut [[u8; 4]]) -> Result<()> {
     let (words, snps) = (indices.len() / WORD_CALLS, first..product.matrix.snps().min(first + INDEX_CALLS));
     let mut reader = RowReader::new(product.matrix, snps.clone());
     rows.clear();
@@ -321,8 +338,8 @@ fn turn(product: &Product, first: usize, rows: &mut Vec<u64>, indices: &mut [u32
     let rows: [&[u64]; INDEX_CALLS] = array::from_fn(|row| &rows[row * words..][..words]);
     for (word, indices) in indices.as_chunks_mut::<WORD_CALLS>().0.iter_mut().enumerate() {
         for sample in 0..INDEX_CALLS {
-            indices[sample] = rows[sample][word] as u32;
-            indices[sample + INDEX_CALLS] = (rows[sample][word] >> 32) as u32;
+            indices[sample] = (rows[sample][word] as u32).to_le_bytes();
+            indices[sample + INDEX_CALLS] = ((rows[sample][word] >> 32) as u32).to_le_bytes();
         }
     }
     Ok(())
@@ -334,7 +351,7 @@ fn add_group<S: Simd>(
     tables: &mut Tables,
     coding: &[[f32; 3]],
     rows: &[Lanes],
-    indices: &[u32],
+    indices: &[[u8; 4]],
     sums: &mut [Lanes],
 ) {
     let zero = f32x16::splat(simd, 0.0);
@@ -344,5 +361,5 @@ fn add_group<S: Simd>(
         *terms = [row * none, zero, row * one, row * two];
     }
     tables.fill(&terms);
-    tables.add(simd, indices.iter().copied(), sums);
+    tables.add(simd, indices.iter(), sums);
 }

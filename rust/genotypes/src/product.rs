@@ -34,7 +34,8 @@ fn value<S: Simd>(simd: S, codes: i32x16<S>, [a, b, c]: [f32x16<S>; 3]) -> f32x1
 
 impl Product<'_> {
     fn suits_tables(&self) -> bool {
-        self.matrix.snps().min(self.matrix.samples()) >= lookup::LEAST_USES
+        self.width >= lookup::LEAST_WIDTH
+            && self.matrix.snps().min(self.matrix.samples()) >= lookup::LEAST_USES
     }
 
     /// SNPs × width, for an operand with a row for each sample.

@@ -8,9 +8,10 @@ from openadmix import checks, defaults, runtime
 from openadmix.arrays import Doubles, floats
 from openadmix.association.blas import Reals
 from openadmix.association.eigen import leading
+from openadmix.association.features import cohort_of
 from openadmix.association.kinship.markers import Markers
 from openadmix.association.kinship.matrix import Kinship
-from openadmix.io.sources import Source, open_genotypes
+from openadmix.io.sources import Source
 
 # Products with the kinship. Components that stand clear of the noise need few, and only those matter to an adjustment.
 ROUGH_ROUNDS, PACKED_ROUNDS, DENSE_ROUNDS = 7, 25, 100
@@ -41,7 +42,7 @@ def principal_components(
         count = checks.components(count)
         is_formed = isinstance(genotypes, Kinship)
         if not isinstance(genotypes, Kinship):
-            genotypes = Kinship(markers=Markers.of(open_genotypes(genotypes), all_chromosomes).whole)
+            genotypes = Kinship(markers=Markers.of(cohort_of(genotypes), all_chromosomes).whole)
         kinship, size = genotypes, len(genotypes)
 
         def multiply(rows: Reals) -> Reals:

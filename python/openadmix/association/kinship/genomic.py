@@ -9,13 +9,14 @@ from openadmix import _core, checks, defaults, runtime
 from openadmix.arrays import Counts
 from openadmix.association.blas import CHUNK_ROWS, Reals
 from openadmix.association.design import PackedDesign
+from openadmix.association.features import cohort_of
 from openadmix.association.kinship.components import with_loadings
 from openadmix.association.kinship.markers import Markers, Weighted
 from openadmix.association.kinship.matrix import Kinship, LowRank
 from openadmix.association.kinship.pedigree import closest, relatives_matrix
 from openadmix.association.kinship.residual import adjusted_pairs
 from openadmix.io.genotypes import Genotypes
-from openadmix.io.sources import Source, open_genotypes
+from openadmix.io.sources import Source
 
 Formula = Literal["gcta", "ggmix"]
 
@@ -46,7 +47,7 @@ def kinship(
     """
     with runtime.running(threads, quiet):
         checks.one_of("formula", formula, get_args(Formula))
-        markers = Markers.of(open_genotypes(genotypes), all_chromosomes)
+        markers = Markers.of(cohort_of(genotypes), all_chromosomes)
         if rank is None:
             return Kinship(whole_matrix(markers, formula)[0])
         (vectors, values), size = with_loadings(markers, checks.components(rank), seed)[0], markers.design.n_samples

@@ -7,11 +7,12 @@ import polars as pl
 
 from openadmix import checks, runtime
 from openadmix.arrays import Counts, Doubles, Flags
+from openadmix.association.features import cohort_of
 from openadmix.association.kinship.pedigree import unrelated_set
 from openadmix.association.kinship.residual import adjusted_pairs
 from openadmix.compute.relatives import DEGREES, related_pairs
 from openadmix.io.chromosomes import find_autosomes
-from openadmix.io.sources import Source, open_genotypes
+from openadmix.io.sources import Source
 
 Estimator = Literal["adjusted", "king"]
 
@@ -48,7 +49,7 @@ def find_relatives(
     """
     with runtime.running(threads, quiet):
         checks.one_of("estimator", estimator, get_args(Estimator))
-        genotypes = open_genotypes(genotypes)
+        genotypes = cohort_of(genotypes)
         genotypes = genotypes if all_chromosomes else genotypes.subset(variants=find_autosomes(genotypes))
         if estimator == "king" and (untestable := genotypes.sample_counts[:, 1] == 0).any():
             runtime.note(f"No heterozygotes, so no relative can be found, for {genotypes.name_samples(untestable)}.")

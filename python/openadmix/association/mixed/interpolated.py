@@ -24,9 +24,9 @@ TERMS = 16
 # Selected features take variance from the random effect, so η seldom rises. It may by this much, in log-odds.
 HEADROOM, LEAST_TOP = 1.0, 0.2
 # Residuals. A product of two columns is wrong by the square of the first, and a slope by the second, in its own SDs.
-COLUMN_TOLERANCE, SLOPE_TOLERANCE = 1e-2, 3e-3
+COLUMN_TOLERANCE, SLOPE_TOLERANCE = 1.5e-2, 1e-2
 # Outweighs what those errors could take from the difference of two linked SNPs.
-RIDGE = 1e-4
+RIDGE = 2e-4
 
 
 class Interpolated(Covariance):

@@ -16,7 +16,7 @@ from openadmix.association.mixed.space import Space
 # Up to here, forming and factoring a kinship costs about what iterating on the genotypes does.
 EXACT_SAMPLES = 3000
 # Residuals, as shares of the vector. The error of a variance or a test is about that many standard errors.
-TOLERANCE, PROBE_TOLERANCE = 1e-3, 1e-2
+TOLERANCE, PROBE_TOLERANCE = 3e-3, 1e-2
 
 
 class Solver(Protocol):
