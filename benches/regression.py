@@ -5,6 +5,7 @@ import polars as pl
 
 import openadmix as oa
 from harness import OPENADMIX, WORK, adelie, choose, clocked, panel, print_header, print_row, usage_of
+from traits import follow_up
 
 
 def structured_trait(size: int, snps: int, causal: int, eta: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -87,24 +88,17 @@ def biobank() -> None:
     run_select(prefix, causal, {"y": y})
 
 
-def follow_up(genetic: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """A Weibull hazard of shape 1.5, with uniform censoring. About a fifth have the event."""
-    onset, end = (
-        (rng.exponential(size=len(genetic)) / np.exp(0.7 * genetic - 1)) ** (1 / 1.5),
-        rng.uniform(0, 1.4, len(genetic)),
-    )
-    return {"time": np.minimum(onset, end), "event": (onset < end).astype(int)}
-
-
 def survival() -> None:
     prefix, rng = panel("followed"), np.random.default_rng(0)
     genotypes = oa.open_genotypes(prefix)
     causal, genetic = causal_part(genotypes, 20, rng)
-    run_select(prefix, causal, follow_up(genetic, rng), "--time", "time", "--event", "event")
+    run_select(prefix, causal, follow_up(0.7 * genetic, rng), "--time", "time", "--event", "event")
 
     genotypes = genotypes.subset(variants=slice(5000))
-    table = follow_up(causal_part(genotypes, 20, rng)[1], rng)
-    seconds, model = clocked(lambda: oa.CaseBaseLasso(pcs=0, quiet=True).fit(genotypes, **table), 3)
+    table = follow_up(0.7 * causal_part(genotypes, 20, rng)[1], rng)
+    seconds, model = clocked(
+        lambda: oa.CaseBaseLasso(pcs=0, eta=0, criterion="hdbic", quiet=True).fit(genotypes, **table), 3
+    )
     calls = np.ma.masked_less(genotypes.to_numpy(), 0).astype(np.float64)
     x, (rows, times, causes, _) = calls.filled(np.nan), model.moments_
     x = np.where(np.isnan(x), np.nanmean(x, axis=0), x)

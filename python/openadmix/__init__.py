@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from openadmix.association.kinship.matrix import Kinship
     from openadmix.association.kinship.reading import read_kinship
     from openadmix.association.kinship.relatives import find_relatives
+    from openadmix.association.scan.api import scan
+    from openadmix.association.scan.result import Scan, TraitScan
     from openadmix.association.scoring import ScoreModel, load_score_model, score
     from openadmix.association.survival.casebase import CaseBase
     from openadmix.evaluate.carriers import narrow_populations
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from openadmix.io.sources import open_genotypes
     from openadmix.plot.bars import bar_plot
     from openadmix.plot.report import write_report
+    from openadmix.plot.scan import manhattan_plot, qq_plot
     from openadmix.plot.selection import population_time_plot, risk_plot
 
 __all__ = [
@@ -50,10 +53,12 @@ __all__ = [
     "Model",
     "OpenAdmixError",
     "OutputError",
+    "Scan",
     "ScoreModel",
     "Simulation",
     "SparseKMeans",
     "Study",
+    "TraitScan",
     "agreement",
     "aims_path",
     "bar_plot",
@@ -66,6 +71,7 @@ __all__ = [
     "kinship",
     "load_model",
     "load_score_model",
+    "manhattan_plot",
     "match_columns",
     "narrow_populations",
     "open_genotypes",
@@ -73,12 +79,14 @@ __all__ = [
     "population_time_plot",
     "principal_components",
     "project",
+    "qq_plot",
     "read_kinship",
     "read_labels",
     "read_q",
     "residual_correlation",
     "risk_plot",
     "rmse",
+    "scan",
     "score",
     "select_aims",
     "simulate",
@@ -104,6 +112,8 @@ _HOMES = {
     "association.kinship.matrix": ("Kinship",),
     "association.kinship.reading": ("read_kinship",),
     "association.kinship.relatives": ("find_relatives",),
+    "association.scan.api": ("scan",),
+    "association.scan.result": ("Scan", "TraitScan"),
     "association.scoring": ("ScoreModel", "load_score_model", "score"),
     "evaluate.carriers": ("narrow_populations",),
     "evaluate.metrics": ("agreement", "compare", "rmse", "softmax_scores"),
@@ -116,6 +126,7 @@ _HOMES = {
     "io.sources": ("open_genotypes",),
     "plot.bars": ("bar_plot",),
     "plot.report": ("write_report",),
+    "plot.scan": ("manhattan_plot", "qq_plot"),
     "plot.selection": ("population_time_plot", "risk_plot"),
 }
 

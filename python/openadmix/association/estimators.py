@@ -15,7 +15,7 @@ from openadmix import checks, runtime
 from openadmix.arrays import Doubles
 from openadmix.association.features import Features, cohort_of, shape_of
 from openadmix.association.joining import in_order
-from openadmix.association.kinship.matrix import Kinship
+from openadmix.association.kinship.matrix import Kinship, listed
 from openadmix.association.lasso.fitting import Adjustment, select
 from openadmix.association.lasso.result import Selection
 from openadmix.association.scoring import ScoreModel
@@ -79,7 +79,7 @@ class _Selector(BaseEstimator):  # type: ignore[misc]
         self, features: Features, kinship: Any, grouping: Iterable[object] | None
     ) -> tuple[list[Kinship | None], list[Kinship]]:
         size = shape_of(features)[0]
-        kinships = [None if matrix is None else Kinship.of(matrix, size) for matrix in _listed(kinship) or [None]]
+        kinships = [None if matrix is None else Kinship.of(matrix, size) for matrix in listed(kinship) or [None]]
         self._kinship_count, self._groups = len(kinships), None if grouping is None else _groups(grouping, features)
         return kinships, [] if self._groups is None else [Kinship.of_groups(self._groups, size)]
 
@@ -89,7 +89,7 @@ class _Selector(BaseEstimator):  # type: ignore[misc]
         """All but the intercept."""
         check_is_fitted(self)
         features, selection = self._features(X, reset=False), self._selection
-        size, matrices = shape_of(features)[0], _listed(kinship) if random_effect and selection.duals else []
+        size, matrices = shape_of(features)[0], listed(kinship) if random_effect and selection.duals else []
         if matrices and len(matrices) != self._kinship_count:
             raise InputError(f"The fit had {self._kinship_count} kinships, not {len(matrices)}.")
         from_features = random_effect and (selection.is_low_rank or not matrices or matrices[0] is None)
@@ -217,13 +217,6 @@ class MixedLasso(RegressorMixin, _Selector, Adjustment):  # type: ignore[misc]
 
 def _groups(grouping: Iterable[object], features: Features) -> pl.Series:
     return as_labels(grouping, features.samples if isinstance(features, Genotypes) else len(features), "groups")
-
-
-def _listed(kinship: Any) -> list[Any]:
-    is_list = isinstance(kinship, list | tuple) and all(
-        part is None or hasattr(part, "__matmul__") and np.ndim(part) != 1 for part in kinship
-    )
-    return [] if kinship is None else list(kinship) if is_list else [kinship]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

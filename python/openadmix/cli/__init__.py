@@ -12,13 +12,14 @@ from openadmix.cli.kinship import kinship
 from openadmix.cli.plot import plot
 from openadmix.cli.project import project
 from openadmix.cli.report import report
+from openadmix.cli.scan import scan
 from openadmix.cli.score import score
 from openadmix.cli.select import select
 from openadmix.cli.simulate import simulate
 
 
 @click.group(
-    commands=[demo, fit, aims, project, plot, report, compare, kinship, select, score, simulate, convert],
+    commands=[demo, fit, aims, project, plot, report, compare, kinship, scan, select, score, simulate, convert],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="openadmix", prog_name="openadmix")

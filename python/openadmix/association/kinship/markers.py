@@ -1,6 +1,5 @@
 """The genomic kinship as a sum over markers, which can multiply without being formed."""
 
-from collections.abc import Callable
 from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.linalg import get_blas_funcs
 
-from openadmix import machine, runtime
+from openadmix import checks, machine, runtime
 from openadmix.arrays import Doubles, Flags, Indices, floats, spread
 from openadmix.association.blas import Reals, mirror
 from openadmix.association.design import Design, PackedDesign, design_of
@@ -48,7 +47,10 @@ class Markers:
 
     @classmethod
     def of(cls, features: Features, all_chromosomes: bool = False, most: int | None = None) -> Self:
-        columns = kinship_columns(features, all_chromosomes, most)
+        columns = np.arange(shape_of(features)[1])
+        if isinstance(features, Genotypes) and not all_chromosomes:
+            columns = columns[find_autosomes(features)]
+        columns = thinned(columns, most)
         chosen = part_of(features, columns=columns)
         if not isinstance(chosen, Genotypes) and _holds_genotypes(chosen):
             chosen = from_array(chosen)
@@ -114,13 +116,12 @@ class Weighted(NamedTuple):
     def shape(self) -> tuple[int, int]:
         return (self.markers.design.n_samples,) * 2
 
-    def times(self, rows: Reals, mend: Callable[[Reals], object] | None = None) -> Reals:
-        """`mend` may change the weights that each row has on the markers, in place."""
+    def times(self, rows: Reals, scales: Reals | None = None) -> Reals:
+        """`scales` multiplies the weights, and has a row for each of the `rows`, or else for each result from one."""
         design, lift = self.markers.design, floats(self.markers.lift)
         loadings = design.slopes(floats(rows) * lift) * floats(self.weights)
-        if mend:
-            mend(loadings)
-        return design.combine(loadings) * lift - floats(rows) * floats(self._surplus())
+        products = design.combine(loadings if scales is None else loadings * scales)
+        return products if (lift == 1).all() else products * lift - floats(rows) * floats(self._surplus())
 
     def loadings(self, dual: Doubles) -> Doubles:
         """The mixture of standardised markers that is this kinship times `dual`, for a sample with all its calls."""
@@ -160,11 +161,8 @@ class Weighted(NamedTuple):
         return excess * self.diagonal() if excess.any() else excess
 
 
-def kinship_columns(features: Features, all_chromosomes: bool, most: int | None) -> Indices:
-    eligible = np.arange(shape_of(features)[1])
-    if isinstance(features, Genotypes) and not all_chromosomes:
-        eligible = eligible[find_autosomes(features)]
-    return eligible[spread(len(eligible), most or len(eligible))]
+def thinned(columns: Indices, most: int | None) -> Indices:
+    return columns if most is None else columns[spread(len(columns), checks.whole_number("kinship_snps", most, 1))]
 
 
 def _holds_genotypes(array: Reals) -> bool:

@@ -11,6 +11,7 @@ from scipy.linalg import issymmetric
 
 from openadmix.arrays import Doubles, Indices
 from openadmix.association.blas import Reals, times
+from openadmix.association.eigen import leading
 from openadmix.association.kinship.markers import Weighted
 from openadmix.errors import InputError
 from openadmix.io.labels import as_labels
@@ -19,6 +20,8 @@ ASYMMETRY = 1e-4
 LOW_RANK_GROUPS = 100
 # No pair can share more than one of them has. Noise may show a little more, but not this many times as much.
 IMPOSSIBLE = 1.5
+# In a dense matrix, an eigenvalue below this beside a mean of 1 is not just the mark of missing calls.
+FAR_FROM_DEFINITE, DEFINITE_ROUNDS = -1.0, 6
 
 
 class IndefiniteError(InputError):
@@ -164,3 +167,18 @@ class Kinship:
 
 class LowRank(Kinship):
     """Principal components as `factors`, and close relatives as `sparse`. A fit gives each a variance of its own."""
+
+
+def listed(kinship: Any) -> list[Any]:
+    """What a user gave as none, one or several."""
+    is_list = isinstance(kinship, list | tuple) and all(
+        part is None or hasattr(part, "__matmul__") and np.ndim(part) != 1 for part in kinship
+    )
+    return [] if kinship is None else list(kinship) if is_list else [kinship]
+
+
+def require_definite(kinship: Kinship) -> None:
+    """A few products are enough to show a direction whose variance is far below 0."""
+    least = -leading(lambda rows: -(kinship @ rows.T).T, len(kinship), 1, 0, DEFINITE_ROUNDS).values[0]
+    if least < FAR_FROM_DEFINITE * kinship.mean_diagonal:
+        raise IndefiniteError

@@ -106,7 +106,7 @@ class Refitter:
         markups, far = np.ones(len(features)), np.flatnonzero(np.abs(deviates) > NORMAL_WITHIN)
         if self._tails is not None and len(far):
             counts, levels = map(np.array, zip(*map(self._grouped, features[far].tolist()), strict=True))
-            true = deviates_of(self._tails.log_p(deviates[far], counts, levels))
+            true = deviates_of(self._tails.log_p(deviates[far] / np.sqrt(self._tails.dispersion), counts, levels))
             markups[far] = np.maximum((deviates[far] / np.maximum(true, 0.1)) ** 2, 1)
         return markups
 

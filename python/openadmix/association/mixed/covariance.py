@@ -12,13 +12,11 @@ from scipy.special import expit, logit
 from openadmix import machine
 from openadmix.arrays import Doubles
 from openadmix.association.blas import Reals, precision, times
-from openadmix.association.kinship.matrix import IndefiniteError, Kinship
+from openadmix.association.kinship.matrix import FAR_FROM_DEFINITE, IndefiniteError, Kinship
 from openadmix.association.mixed.banded import Banded
 from openadmix.association.mixed.families import Families
 
 LEAST_ETA, MOST_ETA = 0.01, 0.99
-# In a dense matrix, an eigenvalue below this beside a mean of 1 is not just the mark of missing calls.
-FAR_FROM_DEFINITE = -1.0
 ROUNDING = -1e-3
 SPECTRAL_SAMPLES = 2000
 WIDE_DEGREE, NARROW_DEGREE, NARROW = 31, 4, 0.05

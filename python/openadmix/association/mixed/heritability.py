@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from openadmix.arrays import Flags
 from openadmix.association.mixed.null import NullModel
@@ -42,9 +41,8 @@ def heritability_of(null: NullModel, is_genetic: Flags) -> Heritability:
         genetic_slopes = null.noise * (genetic - null.scales * variance * weight / (1 + null.total * weight))
         variance *= null.noise
     if isinstance(response, Events) and response.family == "binomial":
-        share = response.is_case.mean()
-        # A small change of liability moves the log-odds by the normal density over share × (1 − share).
-        factor = 2 * np.pi * np.exp(ndtri(share) ** 2) * weight**2
+        # A small change of liability moves the log-odds by the normal density over the variance of a case.
+        factor = (weight / response.threshold_density) ** 2
         estimate, slopes = min(factor * variance, 1.0), factor * genetic_slopes
     elif isinstance(response, Events):
         whole = null.noise * null.total + GUMBEL_VARIANCE

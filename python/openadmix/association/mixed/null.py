@@ -16,7 +16,7 @@ from openadmix.arrays import Doubles
 from openadmix.association.kinship.matrix import IndefiniteError, Kinship
 from openadmix.association.mixed import solvers
 from openadmix.association.mixed.krylov import Krylov
-from openadmix.association.mixed.reml import MOST_RATIO, Slopes, best_ratio, information_in, slopes_at
+from openadmix.association.mixed.reml import Slopes, best_ratio, information_in, slopes_at
 from openadmix.association.mixed.responses import Linear, Response
 from openadmix.association.mixed.space import Space
 
@@ -28,8 +28,6 @@ SETTLED_EFFECTS = 0.04
 # Each set of weights gives a sound model, and with few cases they would swing for ever. So the renewals are few, and
 # each goes only this share of the way.
 RENEWALS, DAMPING = 5, 0.8
-# The random effects explain at most 2/π of a trait of 0 and 1, which is a ratio below this.
-MOST_EVENT_RATIO = 3.0
 # Of one random effect in log-odds within a round, where weights are too small to be trusted with more.
 LONGEST_MOVE = 2.0
 FIRST_RATIO = 0.3
@@ -72,13 +70,29 @@ class NullModel:
         return self.kinship @ self.dual * self.total if self.total else np.zeros(self.space.size)
 
     @cached_property
-    def held_out_effects(self) -> Doubles:
-        """What each sample's random effect would be without its own trait, if the rest leave all equally in doubt."""
+    def _doubt(self) -> float:
+        """The variance of a sample's random effect given the other samples, over the noise's, if all have the same."""
         weights, doubt, target = self.space.roots**2, 0.0, self.solver.trace() / self.space.freedom
         for _ in range(NEWTON_STEPS):
             diagonal = 1 / (1 + doubt * weights)
             doubt += (diagonal.mean() - target) / np.mean(weights * diagonal**2)
-        return self.random_effects - doubt * self.dual
+        return doubt
+
+    @property
+    def held_out_effects(self) -> Doubles:
+        """What each sample's random effect would be without its own trait."""
+        return self.random_effects - self._doubt * self.dual
+
+    @property
+    def dispersion(self) -> float:
+        """The variance of a score, over what the model gives it.
+
+        `noise` is a mean over all samples, which with few cases depends on whether any falls where few are expected.
+        A score depends on each sample in proportion to its weight.
+        """
+        weights = self.space.roots**2
+        expected = self.noise * self.space.freedom * np.mean(weights / (1 + self._doubt * weights))
+        return float(self.dual @ self.dual / expected)
 
     @property
     def coefficients(self) -> Doubles:
@@ -124,8 +138,8 @@ def fit_null(
     if not parts:
         return NullModel(response, parts, scales, linear, space, solvers.NoEffect(space), np.zeros((0, 0)))
     is_exact = space.size <= solvers.EXACT_SAMPLES and all(part.markers is None for part in parts)
-    most = MOST_RATIO if linear.weights is None else MOST_EVENT_RATIO
-    ratios = FIRST_RATIO / scales / len(parts) / np.mean(space.roots**2) if ratios is None else ratios
+    most = response.most_share / (1 - response.most_share)
+    ratios = min(FIRST_RATIO, most / 2) / scales / len(parts) / np.mean(space.roots**2) if ratios is None else ratios
     step, rise = np.zeros(len(parts)), 0.0
     for round_ in range(MAX_ROUNDS):
         runtime.status(f"Fitting the null model: round {round_ + 1}")

@@ -8,11 +8,10 @@ import numpy as np
 from openadmix.arrays import Doubles, floats
 from openadmix.association.kinship.matrix import Kinship
 from openadmix.association.mixed.krylov import Krylov, Quadrature
+from openadmix.association.mixed.responses import MOST_SHARE
 from openadmix.association.mixed.solvers import PROBE_TOLERANCE, TOLERANCE, Solver
 from openadmix.association.mixed.space import Space
 
-# Of all the random effects' variance to the noise's, so that the noise is a hundredth of the whole.
-MOST_RATIO = 99.0
 LEAST_JUDGED = 0.25
 GRID, REFINEMENTS = 33, 4
 
@@ -72,7 +71,7 @@ def information_in(spectrum: Quadrature, ratio: float) -> float:
 def _search(spectrum: Quadrature, squares: Quadrature, scale: float) -> float:
     """On ever finer grids of the random effect's share, the first of which covers its whole range."""
     least = min(spectrum.nodes.min(), squares.nodes.min()) / scale
-    low, high = 0.0, MOST_RATIO / (1 + MOST_RATIO) / (1 - min(least, 0))
+    low, high = 0.0, MOST_SHARE / (1 - min(least, 0))
     for _ in range(REFINEMENTS):
         shares = np.linspace(low, high, GRID)
         ratios = (shares / (1 - shares) / scale)[:, None]

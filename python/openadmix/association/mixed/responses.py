@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from openadmix.arrays import Doubles, Flags, Indices
 from openadmix.association.blas import times
@@ -15,6 +16,10 @@ from openadmix.errors import InputError
 Family = Literal["auto", "gaussian", "binomial"]
 
 LEAST_SAMPLES = 5
+# Of a trait's variance, what its random effects may explain: any trait's, and at most a trait's of events.
+MOST_SHARE, MOST_EVENT_SHARE = 0.99, 0.75
+# Close relatives are more alike in a rare trait than its liability alone would suggest, by up to about this factor.
+RELATIVES_ALLOWANCE = 1.5
 # The prior SD of a selected feature's log-odds over its whole range. It matters only if all its carriers are cases.
 PRIOR_SD = 10.0
 # As a share of the mean. One case where none was expected must not pass for all of the noise.
@@ -36,7 +41,7 @@ class Linear(NamedTuple):
 class Quantity:
     values: Doubles
     covariates: Doubles
-    family = "gaussian"
+    family, most_share = "gaussian", MOST_SHARE
 
     @property
     def n_samples(self) -> int:
@@ -101,6 +106,19 @@ class Events:
 
     def given(self, known: Doubles) -> Self:
         return replace(self, offset=self.offset + known[self.sample])
+
+    @property
+    def most_share(self) -> float:
+        """With few cases, even a liability that is all genetic explains little of the variance of 0 and 1."""
+        if self.family != "binomial":
+            return MOST_EVENT_SHARE
+        share = self.is_case.mean()
+        return min(float(RELATIVES_ALLOWANCE * self.threshold_density**2 / (share * (1 - share))), MOST_EVENT_SHARE)
+
+    @property
+    def threshold_density(self) -> float:
+        """That of a normal liability, where cases begin."""
+        return float(np.exp(-(ndtri(self.is_case.mean()) ** 2) / 2) / np.sqrt(2 * np.pi))
 
     def of_samples(self, samples: Indices) -> Events:
         place = np.full(self.n_samples, -1)

@@ -1,6 +1,7 @@
 """What adjusts for structure, and how it carries over to new samples as a weight on each marker."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -68,7 +69,6 @@ class Structure:
         self._size, self._n_features = shape_of(features)
         self._pcs = checks.components(settings.pcs or 0, least=0)
         self._rank = None if settings.rank is None else checks.components(settings.rank)
-        checks.whole_number("kinship_snps", 1 if settings.kinship_snps is None else settings.kinship_snps, 1)
         checks.whole_number("The seed", settings.random_state or 0, 0)
         others = [kinship for kinship in kinships[1:] if kinship is not None]
         self._others, self._n_kinships = [*others, *groupings], 1 + len(others)
@@ -101,9 +101,24 @@ class Structure:
         most = min(self._pcs, self._size // 4, self._n_features // 4)
         return self._components[0].vectors[:, :most] if self._pcs else np.zeros((self._size, 0))
 
-    def null(self, response: Response, share: float | None = None, *, formed: bool = False) -> NullModel:
-        """`share` holds that of the random effects, for the kinship as given. `formed` asks for dense matrices."""
-        sure, relatives = self._first_effects(formed or self._size <= solvers.EXACT_SAMPLES)
+    def prepared(self) -> Structure:
+        """A copy for another trait. The passes that do not depend on the trait are made once, by the first call."""
+        if self.given is None and self._rank is None:
+            self.markers.whole.diagonal()
+        elif self._rank:
+            _ = self._components, self._relatives
+        return copy(self)
+
+    @cached_property
+    def _relatives(self) -> Kinship:
+        given = self.given
+        return Kinship(
+            sparse=closest(relatives_of(self.markers) if given is None else given.sparse / given.mean_diagonal)
+        )
+
+    def null(self, response: Response, share: float | None = None) -> NullModel:
+        """`share` holds that of the random effects, for the kinship as given."""
+        sure, relatives = self._first_effects(self._size <= solvers.EXACT_SAMPLES)
         self.effects = [*sure, *(Effect(other, owner) for owner, other in enumerate(self._others, 1))]
         seed = self._settings.random_state
         if share is not None and len(self.effects) == 1 and relatives is None:
@@ -126,8 +141,7 @@ class Structure:
             return [Effect(Kinship(factors=given.factors), 0)], Kinship(sparse=given.sparse)
         if self._rank:
             vectors, eigenvalues = (part[..., : self._rank] for part in self._components[0])
-            relatives = closest(relatives_of(self.markers) if given is None else given.sparse / given.mean_diagonal)
-            return [Effect(Kinship(factors=vectors * np.sqrt(eigenvalues)), 0)], Kinship(sparse=relatives)
+            return [Effect(Kinship(factors=vectors * np.sqrt(eigenvalues)), 0)], self._relatives
         if given is not None:
             return [Effect(given, 0)], None
         if self.effects:

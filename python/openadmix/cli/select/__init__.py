@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from openadmix import defaults
-from openadmix.cli import common
+from openadmix.cli import common, traits
 from openadmix.cli.inputs import Inputs, genotype_inputs
 
 
@@ -12,18 +12,9 @@ def _eta(text: str) -> str | float:
 
 
 @click.command()
-@click.option("--pheno", metavar="FILE", show_default="the .fam's sixth column", help="A table of phenotypes.")
+@traits.pheno
 @click.option("--pheno-name", metavar="NAME", help="Its column, if it has several.")
-@click.option("--covar", metavar="FILE", multiple=True, help="Unpenalised covariates, such as PREFIX.K.ancestry.tsv.")
-@common.names("--covar-name", "Use only these columns.")
-@common.names("--categorical", "Columns of numbers that are categories.")
-@click.option("--family", type=click.Choice(["auto", "gaussian", "binomial"]), help="auto: 0/1 and 1/2 are binary.")
-@click.option("--kinship", metavar="FILE", multiple=True, help="GCTA's, KING's or a matrix; each is a random effect.")
-@common.names("--group", "Columns, such as cohort, that are each one more random effect.")
-@click.option("--rank", type=int, metavar="R", help="Use R components and the close relatives, not the whole kinship.")
-@click.option(
-    "--kinship-snps", type=int, metavar="N", show_default="all", help="Make the kinship from N evenly spaced SNPs."
-)
+@traits.adjusting
 @click.option(
     "--eta",
     type=_eta,

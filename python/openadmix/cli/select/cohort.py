@@ -1,4 +1,4 @@
-"""The samples that have all that `select` needs, with their values."""
+"""The samples that have all that `select` or `scan` needs, with their values."""
 
 from functools import cache
 from typing import Any, NamedTuple
@@ -21,14 +21,14 @@ class Cohort(NamedTuple):
     rows: Indices
     """Of the samples that are kept, among all."""
     outcomes: dict[str, Doubles]
-    """The phenotype, or else time, event and perhaps entry."""
+    """The phenotype; or time, event and perhaps entry; or a scan's traits by name, with NaN where one is missing."""
     covariates: Doubles
     covariate_names: list[str]
     groups: list[pl.Series]
 
 
-def read_cohort(inputs: Inputs, options: dict[str, Any]) -> Cohort:
-    """Takes the options that it uses out of `options`."""
+def read_cohort(inputs: Inputs, options: dict[str, Any], scanned: list[str] | None = None) -> Cohort:
+    """Takes the options that it uses out of `options`. `scanned` names a scan's traits, unless there is only one."""
     genotypes = inputs.open()
     samples = genotypes.samples
     # One table may serve as both, and may be a pipe, which can be read only once.
@@ -38,12 +38,15 @@ def read_cohort(inputs: Inputs, options: dict[str, Any]) -> Cohort:
     names: dict[str, Any] = {role: options.pop(role) for role in ("time", "event", "entry") if role in options}
     if names and (not {"time", "event"} <= set(names) or "pheno_name" in options):
         raise click.UsageError("--time and --event go together, in place of --pheno-name.")
+    is_timed = bool(names)
+    if scanned is not None:
+        names = {heading: heading for heading in [*map(pheno.heading, scanned)] or [pheno.heading(None)]}
     headings = {
         role: pheno.heading(name) for role, name in (names or {"phenotype": options.pop("pheno_name", None)}).items()
     }
     outcomes = {role: pheno.numbers(heading) for role, heading in headings.items()}
-    if "phenotype" in outcomes:
-        _mark_missing_controls(outcomes["phenotype"], pheno, options.get("family", "auto"))
+    for values in () if is_timed else outcomes.values():
+        _mark_missing_controls(values, pheno, options.get("family", "auto"))
     grouping, wanted = options.pop("group", []), options.pop("covar_name", [])
     groups = [table.columns[heading] for table, heading in (located([*tables, pheno], name) for name in grouping)]
     # One table may serve as both, and then the outcome is no covariate. Columns without a header share their numbers.
@@ -56,8 +59,9 @@ def read_cohort(inputs: Inputs, options: dict[str, Any]) -> Cohort:
     filtered = inputs.filtered(genotypes, row=pl.int_range(len(samples), eager=True))
     rows = filtered.samples["row"].to_numpy()
     gaps: list[Flags] = [*map(np.isnan, covariates.values()), *(np.asarray(group.is_null()) for group in groups)]
+    unknown = np.isnan(np.array([*outcomes.values()])).sum(axis=0) >= (1 if is_timed else len(outcomes))
     lacking: dict[str, Flags] = {
-        "time or event" if names else "phenotype": np.isnan(np.array([*outcomes.values()])).any(axis=0),
+        "time or event" if is_timed else "phenotype": unknown,
         "covariate": np.any([*gaps, np.zeros(len(samples), bool)], axis=0),
     }
     complete = np.ones(len(rows), bool)
