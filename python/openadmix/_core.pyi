@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TypedDict, final, type_check_only
@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from openadmix.arrays import Bytes, Counts, Doubles, Flags, Floats, Indices, Labels
+from openadmix.compute.cpu import Plan
 
 __all__ = [
     "BOUND",
@@ -50,6 +51,7 @@ class Workers:
     def threads(self) -> int: ...
     @property
     def simd(self) -> str: ...
+    def map[Result](self, jobs: Sequence[Callable[[], Result]]) -> list[Result]: ...
 
 @final
 class Packed:
@@ -122,6 +124,8 @@ class Outcome(TypedDict):
     p: Floats
     pressure: Floats
     p_gain: float
+    p_slope: Doubles
+    p_models: Floats
     loglik: float
     q_gradient: Floats
     q_hessian: Floats
@@ -152,20 +156,7 @@ class Layout(TypedDict):
     shuffled_chosen: NDArray[np.uintp] | None
 
 def sweep(
-    workers: Workers,
-    packed: Packed,
-    q: Floats,
-    p: Floats,
-    *,
-    moves_q: bool,
-    moves_p: bool,
-    em: bool = False,
-    fixed_p: Flags | None = None,
-    snp_weights: Bytes | None = None,
-    ploidy: Bytes | None = None,
-    thinning: int = 1,
-    phase: int = 0,
-    stored: Floats | None = None,
+    workers: Workers, packed: Packed, q: Floats, p: Floats, plan: Plan, stored: Floats | None = None
 ) -> Outcome: ...
 def extrapolate(workers: Workers, rows: Floats, previous: Floats, factor: float, *, simplex: bool) -> Floats: ...
 def rebase(workers: Workers, p: Floats, pressure: Floats | None, basis: Floats) -> Floats: ...

@@ -1,10 +1,10 @@
 """The threads and the progress display of the work in hand."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from functools import cache
+from contextvars import ContextVar, copy_context
+from functools import cache, partial
 
 import numpy  # noqa: F401  (its BLAS must be loaded before threadpoolctl looks for it)
 from threadpoolctl import ThreadpoolController
@@ -71,3 +71,8 @@ def threaded_blas(n_samples: int) -> Iterator[None]:
     """For work that is mostly large dense products. It looks anew, since SciPy brings a BLAS of its own."""
     with ThreadpoolController().limit(limits=workers().threads if n_samples > THREADED_SAMPLES else 1, user_api="blas"):
         yield
+
+
+def in_parallel[Job, Result](work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+    """For jobs whose passes are too small to share among threads. Each runs on one, with the caller's settings."""
+    return workers().map([partial(copy_context().run, work, job) for job in jobs])

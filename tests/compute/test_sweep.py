@@ -8,7 +8,7 @@ import openadmix as oa
 import twins
 from openadmix import _core, runtime
 from openadmix.arrays import floats
-from openadmix.compute.cpu import CpuEngine
+from openadmix.compute.cpu import CpuEngine, Plan
 from openadmix.compute.steps import Fold, Method, Point, Quadratics, Terms
 from support import random_calls, random_shape
 
@@ -131,7 +131,7 @@ def test_moves_stop_short_of_the_bounds():
 def test_thinned_hessians_are_near_the_exact_ones():
     calls, q, p = random_calls(3, 40, 12_000, 3, 0.02, fst=0.3, alpha=0.1)
     arguments = runtime.workers(), oa.open_genotypes(calls).packed, floats(q.clip(1e-3)), floats(p.clip(1e-4, 0.99))
-    exact, thinned = (_core.sweep(*arguments, moves_q=True, moves_p=False, thinning=n) for n in (1, 8))
+    exact, thinned = (_core.sweep(*arguments, Plan(moves_p=False, thinning=n)) for n in (1, 8))
     assert_array_equal(thinned["q_gradient"], exact["q_gradient"])
     assert_allclose(thinned["q_hessian"][:, [0, 3, 5]], exact["q_hessian"][:, [0, 3, 5]], rtol=0.35)
 
@@ -141,7 +141,7 @@ def test_stored_hessians_give_the_same_step_at_the_same_point(stored_snps):
     case = Case(0, (50, 700, 4, 0.05))
     stored = np.zeros((stored_snps, 14), np.float32)
     arguments = runtime.workers(), case.engine.genotypes.packed, *case.point
-    first, second = (_core.sweep(*arguments, moves_q=True, moves_p=True, stored=stored) for _ in range(2))
+    first, second = (_core.sweep(*arguments, Plan(), stored) for _ in range(2))
     assert stored[:256, 0].all()
     assert np.median(np.abs(first["p"] - second["p"])) == 0
     assert second["loglik"] == pytest.approx(first["loglik"], rel=1e-3)
@@ -149,7 +149,7 @@ def test_stored_hessians_give_the_same_step_at_the_same_point(stored_snps):
 
 def passes(case, workers):
     packed, (q, p) = case.engine.genotypes.packed, case.point
-    outcome = _core.sweep(workers, packed, q, p, moves_q=True, moves_p=True, thinning=3)
+    outcome = _core.sweep(workers, packed, q, p, Plan(thinning=3))
     solved = _core.Models(workers, q, outcome["q_gradient"], outcome["q_hessian"], simplex=True).solve()
     coding = floats(p[:, :3])
     products = packed.product(workers, coding, q, True), packed.product(workers, coding, p, False)

@@ -13,6 +13,8 @@ from openadmix.compute.steps import Method, Point, Terms
 # A proposal that gains less than this share of what was expected makes the next one more careful.
 DISAPPOINTING = 0.3
 STALL_SWEEPS = 6
+# The model of a step that gains so few times the rounding error is as exact as a pass that scored it would be.
+SURE_ROUNDINGS = 3
 
 
 class Ascent:
@@ -38,6 +40,7 @@ class Ascent:
         self._accelerator = new_accelerator(acceleration, secants, (len(start.q), len(start.p)), independent)
         self._method = self._usual = method
         self._modelled_gains = deque([math.inf] * 2, maxlen=2)
+        self._last_step = math.inf
         self._gains = deque([math.inf], maxlen=STALL_SWEEPS)
 
     @property
@@ -73,6 +76,7 @@ class Ascent:
             self._accelerator.retreat(failed=False)
         self._best, self.loglik, self._ahead = sweep.midway, sweep.loglik, sweep.end
         self._gains.append(gain)
+        self._last_step = sweep.q_gain
         self._trial, self._method = sweep.end, self._usual
         if method is Method.EM and self._usual is not Method.EM:
             return
@@ -121,5 +125,7 @@ class Ascent:
 
     def finish(self) -> tuple[Point, float]:
         """The best point, with its log-likelihood."""
+        if self._last_step < SURE_ROUNDINGS * self._rounding:
+            return self.ahead, self.loglik + self._last_step
         loglik = self._ahead.score()
         return (self.ahead, loglik) if loglik >= self.loglik - self._rounding else (self.best, self.loglik)

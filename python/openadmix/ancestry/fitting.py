@@ -110,7 +110,7 @@ def fit(genotypes: Source, k: int | None = None, **options: Any) -> Fit:
         bootstrap: Estimate the standard errors of Q from this many replicates; True is 200.
         aims: Select this many markers first, and fit only those.
         supervised: A label for each sample that belongs wholly to one population, and None for the others.
-            `k` then defaults to the number of labels.
+            A dict, a pandas Series or a frame that carries IDs is joined on them. `k` defaults to the number of labels.
         fixed_q, fixed_p: Rows to hold at these values. A row of NaN is estimated.
         all_chromosomes: Count sex and mitochondrial chromosomes too. Otherwise they only get rows of P.
         ploidy: 1 or 2, once or for each sample. By default a sample with no heterozygotes has 1.

@@ -51,7 +51,7 @@ class Given:
             if fixed_q is not None:
                 raise InputError("Give either supervised or fixed_q, since labels are fixed rows of Q.")
             wanted = checks.populations(ks[0]) if ks and ks[0] is not None else None
-            fixed_q, names = labelled_proportions(supervised, genotypes.n_samples, wanted)
+            fixed_q, names = labelled_proportions(supervised, genotypes.samples, wanted)
             ks = [len(names)]
         # Given frequencies need no samples to be estimated from.
         most = genotypes.n_samples if fixed_p is None else defaults.MAX_K

@@ -2,12 +2,12 @@
 
 import itertools
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from openadmix import _core, runtime
-from openadmix.arrays import Counts, Floats, Indices, Labels, floats, spread
+from openadmix.arrays import Bytes, Counts, Flags, Floats, Labels, floats
 from openadmix.compute.engine import Engine, LocalEngine
 from openadmix.compute.steps import (
     MODELLED_SNPS,
@@ -22,17 +22,36 @@ from openadmix.compute.steps import (
 )
 from openadmix.io.genotypes import Genotypes
 
-# For each population, the ordinary calls from which a sample's Hessian is estimated.
+# For each population, the ordinary calls from which a sample's Hessian is estimated. They give it to about a tenth.
 CALLS_PER_HESSIAN = 300
+# Picking SNPs out costs about as much as adding two more.
+LEAST_THINNING = 4
 # All stored Hessians are dropped once the rows of Q have moved this far, in root mean square.
 STALE_DISTANCE = 0.1
-BLOCK_SNPS = 128
+# With fewer samples, a SNP's Hessian is made again sooner than it is stored and checked.
+LEAST_STORED_SAMPLES = 400
+# Enough rows to tell how far Q has moved.
+WATCHED_SAMPLES = 4096
+
+
+class Plan(NamedTuple):
+    """What the kernel is to do. rust/admixture/src/sweep.rs describes each field."""
+
+    moves_q: bool = True
+    moves_p: bool = True
+    em: bool = False
+    fixed_p: Flags | None = None
+    snp_weights: Bytes | None = None
+    ploidy: Bytes | None = None
+    thinning: int = 1
+    phase: int = 0
+    modelled: int = MODELLED_SNPS
 
 
 def stored_snps(n_samples: int, n_snps: int, k: int) -> int:
     """How many SNPs keep their Hessians: they may take 256 MB, or a tenth of the packed genotypes' size."""
     room = max(256 << 20, n_samples * n_snps // 40)
-    return min(n_snps, room // (2 * k * (k + 3)))
+    return min(n_snps, room // (2 * k * (k + 3))) if n_samples >= LEAST_STORED_SAMPLES else 0
 
 
 class CpuEngine(LocalEngine):
@@ -51,33 +70,25 @@ class CpuEngine(LocalEngine):
 
     def halves(self, point: Point, terms: Terms, method: Method) -> Halves:
         k, exact = point.q.shape[1], method is not Method.NEWTON
-        is_modelled = method is not Method.EM and terms.moves_p(method)
-        stored = self._hessian_store(point.q, terms, exact) if is_modelled else None
-        thinning = 1 if exact or np.all(terms.fixed_q) else max(1, self._fewest_calls // (CALLS_PER_HESSIAN * k))
-        step, sums = self._halves(point, terms, method, thinning=thinning, phase=next(self._phases), stored=stored)
-        if stored is not None:
-            # A store that ends inside a block holds nothing for that block.
-            rows = spread(len(stored) if len(stored) == len(step.p) else len(stored) - BLOCK_SNPS, MODELLED_SNPS)
-            step = step._replace(models=frequency_models(step.p, step.pressure, stored[rows, :-k], rows, terms))
-        return step, sums
-
-    def _halves(self, point: Point, terms: Terms, method: Method, **hardware: Any) -> Halves:
-        outcome = _core.sweep(
-            runtime.workers(),
-            self.packed(terms.fold),
-            *point,
-            moves_q=terms.moves_q(method),
-            moves_p=terms.moves_p(method),
+        moves_q, moves_p = terms.moves_q(method), terms.moves_p(method)
+        is_modelled = moves_p and method is not Method.EM
+        thinning = 1 if exact or not moves_q else self._fewest_calls // (CALLS_PER_HESSIAN * k)
+        plan = Plan(
+            moves_q,
+            moves_p,
             em=method is Method.EM,
             fixed_p=None if isinstance(terms.fixed_p, bool) else terms.fixed_p,
             snp_weights=terms.snp_weights,
             ploidy=terms.ploidy,
-            **hardware,
+            thinning=thinning if thinning >= LEAST_THINNING else 1,
+            phase=next(self._phases),
         )
-        sums = SampleSums(outcome["loglik"], outcome["q_gradient"], outcome["q_hessian"])
-        p, pressure = outcome["p"], outcome["pressure"]
-        weighted = pressure if terms.snp_weights is None or not len(p) else pressure * terms.snp_weights[:, None]
-        return FrequencyStep(p, outcome["p_gain"], pressure, (weighted.T @ p).astype(np.float64), None), sums
+        stored = self._hessian_store(point.q, terms, exact) if is_modelled else None
+        outcome = _core.sweep(runtime.workers(), self.packed(terms.fold), *point, plan, stored)
+        sample = outcome["p_models"]
+        models = Quadratics(sample[:, :k], sample[:, k : 2 * k], sample[:, 2 * k :]) if len(sample) else None
+        step = FrequencyStep(outcome["p"], outcome["p_gain"], outcome["pressure"], outcome["p_slope"], models)
+        return step, SampleSums(outcome["loglik"], outcome["q_gradient"], outcome["q_hessian"])
 
     def product(self, coding: Floats, operand: Floats, *, by_snp: bool) -> Floats:
         return self.genotypes.packed.product(runtime.workers(), floats(coding), floats(operand), by_snp)
@@ -108,13 +119,13 @@ class CpuEngine(LocalEngine):
         return self._stored
 
 
-def frequency_models(p: Floats, pressure: Floats, hessians: Floats, rows: Indices, terms: Terms) -> Quadratics:
-    """Around these rows of P, for which the `hessians` are given."""
-    models = Quadratics(p[rows], pressure[rows], hessians)
-    return models if terms.snp_weights is None else models.weighted(terms.snp_weights[rows])
-
-
 def _is_stale(old_q: Floats, old: Terms, q: Floats, terms: Terms) -> bool:
     """A SNP's own weight does not enter its Hessian, so bootstrap replicates share one store."""
     same_calls = terms.fold == old.fold and np.array_equal(np.asarray(terms.ploidy), np.asarray(old.ploidy))
-    return not same_calls or bool(np.square(q - old_q).sum() > len(q) * STALE_DISTANCE**2)
+    return not same_calls or _distance(old_q, q) > STALE_DISTANCE
+
+
+def _distance(old_q: Floats, q: Floats) -> float:
+    """The root mean square move of an even sample of the rows."""
+    move = q[:: 1 + len(q) // WATCHED_SAMPLES] - old_q[:: 1 + len(q) // WATCHED_SAMPLES]
+    return float(np.sqrt(np.vdot(move, move) / len(move)))

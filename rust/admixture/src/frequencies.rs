@@ -4,199 +4,277 @@ use std::ops::Range;
 
 use fearless_simd::{f32x16, prelude::*};
 use genotypes::Result;
-use genotypes::block::{Block, Slot, TILE_ROWS};
-use genotypes::lanes::{LANES, Lanes, accumulate, get_lane, set_lane};
+use genotypes::block::{Codes, TILE_ROWS};
+use genotypes::lanes::{LANES, Lanes};
 
 use crate::qp::{Domain, Solver};
+use crate::size::{Size, with_size};
+use crate::snps::{Snps, turned};
+use crate::store::Records;
 use crate::sweep::{Method, Pass};
-use crate::tile::{Likelihood, Residual, Shares, Tiles, weight};
+use crate::tile::{Call, add_products, each_call, each_tile, inner, pair_products, shares};
 use crate::{BOUND, triangle};
 
-/// A stored Hessian is dropped once some call's probability may have changed by this share.
-const STALE_CHANGE: f32 = 0.2;
-/// It is also dropped if its SNP gains this many times its block's mean.
+/// A stored Hessian is dropped if its SNP gains this many times its block's mean.
 const OUTLYING_GAIN: f32 = 8.0;
+/// The panels of samples whose pair products are made at once: at K = 10 they take half of L1.
+const PAIRED_PANELS: usize = 8;
 
 /// A block's rows of the arrays that have one for each SNP.
 pub(crate) struct Rows<'a> {
     pub(crate) p: &'a mut [f32],
     pub(crate) pressure: &'a mut [f32],
-    /// Empty if this block has no room in the store.
-    pub(crate) stored: &'a mut [f32],
-    pub(crate) gain: &'a mut f64,
+    pub(crate) records: Records<'a>,
+    pub(crate) summary: &'a mut Summary,
 }
 
-/// A block of SNPs, with their rows of P.
+/// What a block's Newton step leaves beside its rows. See [`crate::Outcome`].
+#[derive(Clone, Default)]
+pub(crate) struct Summary {
+    pub(crate) gain: f64,
+    pub(crate) slope: Vec<f32>,
+    pub(crate) models: Vec<f32>,
+}
+
 #[derive(Default)]
 pub(crate) struct Frequencies {
-    pub(crate) block: Block,
-    /// Those that need a fresh Hessian come first, so that they fill as few panels as they can.
-    pub(crate) slots: Vec<Slot>,
+    pub(crate) snps: Snps,
+    /// The SNPs that need a fresh Hessian come first, so that they fill as few panels as they can.
     fresh_panels: usize,
-    /// Panels of the rarer allele's frequencies, because f32 is coarse near 1.
-    pub(crate) panels: Vec<Lanes>,
-}
-
-/// Whether a stored Hessian may be far from the present one. See [`crate::Sweep::stored`].
-#[inline(always)]
-fn is_stale(p: &[f32], record: &[f32]) -> bool {
-    let k = p.len();
-    let (hessian, anchor) = record.split_at(triangle(k));
-    let (mut stale, mut corner) = (anchor[0] == 0.0, 0);
-    for a in 0..k {
-        // No call's h or 1 − h changes by a larger share than either of these ratios.
-        let change = (p[a] - anchor[a]).abs();
-        stale |= (change > STALE_CHANGE * anchor[a].min(1.0 - anchor[a]))
-            & (change * change * hessian[corner] > STALE_CHANGE.powi(2));
-        corner += k - a;
-    }
-    stale
 }
 
 impl Frequencies {
     #[inline(always)]
-    pub(crate) fn load(&mut self, pass: &Pass, snps: Range<usize>, stored: &[f32]) -> Result<()> {
-        let (k, record) = (pass.k, triangle(pass.k) + pass.k);
-        let row = |snp: usize| &pass.sweep.p[snp * k..][..k];
-        let newton = pass.moves_p && pass.sweep.method == Method::Newton;
-        let mut reused = Vec::with_capacity(snps.len());
-        self.slots.clear();
-        for (index, snp) in snps.clone().enumerate().filter(|&(_, snp)| pass.sweep.snp_weight(snp) > 0) {
-            let slot = Slot { snp, flipped: 2.0 * row(snp).iter().sum::<f32>() > k as f32 };
-            let fresh =
-                newton && (stored.is_empty() || is_stale(row(snp), &stored[index * record..][..record]));
-            if fresh { &mut self.slots } else { &mut reused }.push(slot);
+    pub(crate) fn load<S: Simd>(
+        &mut self,
+        simd: S,
+        pass: &Pass,
+        snps: Range<usize>,
+        records: &mut Records,
+    ) -> Result<()> {
+        let (k, sweep, order) = (pass.k, pass.sweep, &mut self.snps.order);
+        order.clear();
+        order.extend(snps.clone().filter(|&snp| sweep.snp_weight(snp) > 0));
+        let mut reused = vec![];
+        if !records.values.is_empty() {
+            reused.extend(order.extract_if(.., |&mut snp| !records.is_stale(snp, &sweep.p[snp * k..][..k])));
         }
-        self.fresh_panels = self.slots.len().div_ceil(LANES);
-        self.slots.append(&mut reused);
-        self.panels.clear();
-        self.panels.resize(self.slots.len().div_ceil(LANES) * k, Lanes([0.5; LANES]));
-        for (slots, panel) in self.slots.chunks(LANES).zip(self.panels.chunks_exact_mut(k)) {
-            for (lane, slot) in slots.iter().enumerate() {
-                let (offset, sign) = orientation(slot);
-                for (column, &p) in panel.iter_mut().zip(row(slot.snp)) {
-                    // In f32, 1 − (1 − BOUND) is a little above BOUND.
-                    let value = offset + sign * p;
-                    column.0[lane] = if value < 1.002 * BOUND { BOUND } else { value };
-                }
-            }
-        }
-        self.block.load_slots(pass.sweep.matrix, snps, self.slots.iter().copied())
+        self.fresh_panels = order.len().div_ceil(LANES);
+        order.append(&mut reused);
+        self.snps.load(simd, sweep.matrix, snps, sweep.p, k)
     }
 
     #[inline(always)]
-    pub(crate) fn newton_step<S: Simd>(&mut self, simd: S, pass: &Pass, first_snp: usize, rows: Rows) {
+    pub(crate) fn step<S: Simd>(&mut self, simd: S, pass: &Pass, mut rows: Rows) {
+        let (k, first) = (pass.k, rows.records.first_snp);
+        rows.p.copy_from_slice(&pass.sweep.p[first * k..][..rows.p.len()]);
+        match pass.sweep.method {
+            Method::Newton => {
+                let (gradients, mut hessians) = self.newton_sums(simd, pass);
+                with_size!(simd: S, k, size => self.newton_step(simd, size, pass, &gradients, &mut hessians, &mut rows));
+            }
+            Method::Em => self.em_step(simd, pass, &mut rows),
+        }
+    }
+
+    /// The gradients of all panels, and the Hessians of the fresh ones with room for one more.
+    #[inline(always)]
+    fn newton_sums<S: Simd>(&self, simd: S, pass: &Pass) -> (Vec<Lanes>, Vec<Lanes>) {
         let (k, pairs) = (pass.k, triangle(pass.k));
-        let mut gradients = vec![Lanes::ZERO; self.panels.len()];
+        let mut gradients = vec![Lanes::ZERO; self.snps.p.len()];
         let mut hessians = vec![Lanes::ZERO; (self.fresh_panels + 1) * pairs];
-        let mut tiles = Tiles::new();
-        for (index, q) in pass.q_rows.chunks(TILE_ROWS * k).enumerate() {
-            let samples = index * TILE_ROWS..index * TILE_ROWS + q.len() / k;
-            for (panel, (p, gradient)) in
-                self.panels.chunks_exact(k).zip(gradients.chunks_exact_mut(k)).enumerate()
-            {
-                let codes = self.block.snps_in_lanes(panel, samples.start);
+        let mut q_pairs = vec![Lanes::ZERO; PAIRED_PANELS * pairs * usize::from(self.fresh_panels > 0)];
+        let runs = pass.q.chunks(PAIRED_PANELS * k).zip(pass.weighted_q().chunks(PAIRED_PANELS * k));
+        for (run, (q, weighted)) in runs.enumerate() {
+            for ((q, weighted), out) in q.chunks(k).zip(weighted.chunks(k)).zip(q_pairs.chunks_mut(pairs)) {
+                pair_products(simd, weighted, q, out);
+            }
+            for (panel, (p, gradient)) in self.snps.p.chunks(k).zip(gradients.chunks_mut(k)).enumerate() {
+                let codes = self.snps.block.snps_in_lanes(panel, run * PAIRED_PANELS * LANES);
                 if panel < self.fresh_panels {
-                    tiles.fill::<S, Likelihood>(simd, p, q, codes);
-                    for (residual, product) in tiles.first[..samples.len()].iter().zip(&mut tiles.second) {
-                        product.store(weight(simd, residual.load(simd), product.load(simd)));
-                    }
                     let hessian = &mut hessians[panel * pairs..][..pairs];
-                    accumulate(simd, &tiles.second, samples.clone(), &pass.q_pairs, hessian);
+                    add_curved(simd, p, [q, weighted, &q_pairs], codes, gradient, hessian);
                 } else {
-                    tiles.fill::<S, Residual>(simd, p, q, codes);
-                }
-                accumulate(simd, &tiles.first, samples.clone(), &pass.q_weighted, gradient);
-            }
-        }
-
-        let mut solver = Solver::new(simd, k, Domain::Box);
-        let mut pressure = vec![Lanes::ZERO; k];
-        let mut snp_gains = [Lanes::ZERO; TILE_ROWS / LANES];
-        for (panel, (slots, p)) in self.slots.chunks(LANES).zip(self.panels.chunks_exact_mut(k)).enumerate() {
-            let hessian = &mut hessians[panel.min(self.fresh_panels) * pairs..][..pairs];
-            let recorded = if rows.stored.is_empty() { &[] } else { slots };
-            for (lane, slot) in recorded.iter().enumerate() {
-                let (stored, anchor) =
-                    rows.stored[(slot.snp - first_snp) * (pairs + k)..].split_at_mut(pairs);
-                if panel < self.fresh_panels {
-                    get_lane(hessian, lane, stored);
-                    anchor[..k].copy_from_slice(&pass.sweep.p[slot.snp * k..][..k]);
-                } else {
-                    set_lane(hessian, lane, stored);
-                }
-            }
-            let gradient = &gradients[panel * k..][..k];
-            soften(simd, p, gradient, &pass.alleles, panel >= self.fresh_panels, &mut pressure, hessian);
-            let gains = solver.solve(p, None, gradient, hessian);
-            snp_gains[panel].store(gains);
-            let free = free_lanes(simd, pass, slots);
-            for a in 0..k {
-                let value = solver.step[a].mul_add(free, p[a].load(simd)).max(BOUND).min(1.0 - BOUND);
-                p[a].store(value);
-                pressure[a].store(solver.pressure[a]);
-            }
-            for (lane, slot) in slots.iter().enumerate() {
-                let weight = free[lane] * pass.sweep.snp_weight(slot.snp) as f32;
-                *rows.gain += f64::from(weight * gains[lane]);
-                let sign = orientation(slot).1;
-                for (out, column) in rows.pressure[(slot.snp - first_snp) * k..].iter_mut().zip(&pressure) {
-                    *out = sign * column.0[lane];
+                    add_slopes(simd, p, [q, weighted], codes, gradient);
                 }
             }
         }
-        // A stored Hessian that has gone wrong makes its SNP swing, and so stand out as the rest settle.
-        let snp_gains = snp_gains.iter().flat_map(|gains| gains.0);
-        let outlier = (OUTLYING_GAIN * snp_gains.clone().sum::<f32>() / self.slots.len() as f32).max(1e-5);
-        for (slot, gain) in self.slots.iter().zip(snp_gains) {
-            if gain > outlier && !rows.stored.is_empty() {
-                rows.stored[(slot.snp - first_snp) * (pairs + k) + pairs] = 0.0;
-            }
-        }
-        self.write(pass, first_snp, rows.p);
+        (gradients, hessians)
     }
 
     #[inline(always)]
-    pub(crate) fn em_step<S: Simd>(&mut self, simd: S, pass: &Pass, first_snp: usize, out: &mut [f32]) {
-        let k = pass.k;
-        let mut tiles = Tiles::new();
-        for (panel, (slots, p)) in self.slots.chunks(LANES).zip(self.panels.chunks_exact_mut(k)).enumerate() {
-            let (mut counted, mut other) = (vec![Lanes::ZERO; k], vec![Lanes::ZERO; k]);
-            for (index, q) in pass.q_rows.chunks(TILE_ROWS * k).enumerate() {
-                let samples = index * TILE_ROWS..index * TILE_ROWS + q.len() / k;
-                tiles.fill::<S, Shares>(simd, p, q, self.block.snps_in_lanes(panel, samples.start));
-                accumulate(simd, &tiles.first, samples.clone(), &pass.q_weighted, &mut counted);
-                accumulate(simd, &tiles.second, samples, &pass.q_weighted, &mut other);
+    fn newton_step<S: Simd>(
+        &mut self,
+        simd: S,
+        size: impl Size,
+        pass: &Pass,
+        gradients: &[Lanes],
+        hessians: &mut [Lanes],
+        rows: &mut Rows,
+    ) {
+        let (k, pairs, sweep, first) = (size.k(), triangle(size.k()), pass.sweep, rows.records.first_snp);
+        let mut solver = Solver::new(simd, size, Domain::Box);
+        let (mut softened, mut pressure, mut new) =
+            (size.triangle(Lanes::ZERO), size.row(Lanes::ZERO), size.row(Lanes::ZERO));
+        let (softened, pressure, new) = (softened.as_mut(), pressure.as_mut(), new.as_mut());
+        let (mut slope, mut gains) =
+            (vec![f32x16::splat(simd, 0.0); k * k], [Lanes::ZERO; TILE_ROWS / LANES]);
+        for panel in 0..self.snps.panels() {
+            let hessian = &mut hessians[panel.min(self.fresh_panels) * pairs..][..pairs];
+            let is_reused = panel >= self.fresh_panels;
+            for (lane, &snp) in self.snps.in_panel(panel).iter().enumerate().take(rows.records.values.len()) {
+                match is_reused {
+                    true => rows.records.recall(snp, hessian, lane),
+                    false => rows.records.keep(snp, &sweep.p[snp * k..][..k], hessian, lane),
+                }
             }
-            let free = free_lanes(simd, pass, slots);
+            let (flipped, free) = (self.snps.flipped(simd, panel), self.free_lanes(pass, panel).load(simd));
+            let weights = self.snps.lanes(panel, |snp| sweep.snp_weight(snp).into());
+            let (p, gradient) = (&mut self.snps.p[panel * k..][..k], &gradients[panel * k..][..k]);
+            softened.copy_from_slice(hessian);
+            soften(simd, p, gradient, &pass.alleles[..k], is_reused, pressure, softened);
+            gains[panel].store(solver.solve(p, None, gradient, softened));
+            rows.summary.gain +=
+                f64::from((gains[panel].load(simd) * free * weights.load(simd)).reduce_sum());
+            for a in 0..k {
+                let value = solver.step()[a].mul_add(free, p[a].load(simd)).max(BOUND).min(1.0 - BOUND);
+                p[a].store(value);
+                new[a].store(turned(flipped, value).max(BOUND));
+                pressure[a].store(flipped.select(-solver.pressure()[a], solver.pressure()[a]));
+            }
+            for (pressure, slope) in pressure.iter().zip(slope.chunks_exact_mut(k)) {
+                let pressure = pressure.load(simd) * weights.load(simd);
+                for (slope, new) in slope.iter_mut().zip(&*new) {
+                    *slope = pressure.mul_add(new.load(simd), *slope);
+                }
+            }
+            self.write(pass, panel, new, rows);
+            self.snps.scatter(panel, pressure, first, rows.pressure);
+            for (lane, _) in
+                self.snps.in_panel(panel).iter().enumerate().filter(|(_, snp)| pass.is_modelled(**snp))
+            {
+                rows.summary.models.extend(new.iter().map(|entry| entry.0[lane]));
+                rows.summary
+                    .models
+                    .extend(pressure.iter().chain(&*hessian).map(|entry| weights.0[lane] * entry.0[lane]));
+            }
+        }
+        for slope in slope {
+            rows.summary.slope.push(slope.reduce_sum());
+        }
+        if !rows.records.values.is_empty() {
+            self.forget_outliers(&gains, &mut rows.records);
+        }
+    }
+
+    /// A stored Hessian that has gone wrong makes its SNP swing, and so stand out as the rest settle.
+    fn forget_outliers(&self, gains: &[Lanes], records: &mut Records) {
+        let gains = gains.iter().flat_map(|gains| gains.0);
+        let outlier = (OUTLYING_GAIN * gains.clone().sum::<f32>() / self.snps.order.len() as f32).max(1e-5);
+        for (&snp, _) in self.snps.order.iter().zip(gains).filter(|&(_, gain)| gain > outlier) {
+            records.forget(snp);
+        }
+    }
+
+    #[inline(always)]
+    fn em_step<S: Simd>(&mut self, simd: S, pass: &Pass, rows: &mut Rows) {
+        let k = pass.k;
+        for panel in 0..self.snps.panels() {
+            let (flipped, free) = (self.snps.flipped(simd, panel), self.free_lanes(pass, panel).load(simd));
+            let (p, codes) = (&mut self.snps.p[panel * k..][..k], self.snps.block.snps_in_lanes(panel, 0));
+            let (mut counted, mut other) = (vec![Lanes::ZERO; k], vec![Lanes::ZERO; k]);
+            for (index, (q, weighted)) in pass.q.chunks(k).zip(pass.weighted_q().chunks(k)).enumerate() {
+                each_tile!(S, ROWS, first => {
+                    let tiles = shares(simd, inner::<S, ROWS>(simd, p, q, first), codes, index * LANES + first);
+                    add_products(simd, &tiles[0], weighted, first, &mut counted);
+                    add_products(simd, &tiles[1], weighted, first, &mut other);
+                });
+            }
+            let mut new = vec![Lanes::ZERO; k];
             for a in 0..k {
                 let old = p[a].load(simd);
                 let copies = old * counted[a].load(simd);
                 let alleles = copies + (-old + 1.0) * other[a].load(simd);
-                p[a].store(
-                    (alleles * free).simd_gt(0.0).select((copies / alleles).max(BOUND).min(1.0 - BOUND), old),
-                );
+                let value =
+                    (alleles * free).simd_gt(0.0).select((copies / alleles).max(BOUND).min(1.0 - BOUND), old);
+                p[a].store(value);
+                new[a].store(turned(flipped, value).max(BOUND));
             }
+            self.write(pass, panel, &new, rows);
         }
-        self.write(pass, first_snp, out);
     }
 
     #[inline(always)]
-    fn write(&self, pass: &Pass, first_snp: usize, out: &mut [f32]) {
-        let k = pass.k;
-        out.copy_from_slice(&pass.sweep.p[first_snp * k..][..out.len()]);
-        for (slots, panel) in self.slots.chunks(LANES).zip(self.panels.chunks_exact(k)) {
-            for (lane, slot) in slots.iter().enumerate() {
-                let out = &mut out[(slot.snp - first_snp) * k..][..k];
-                if !pass.sweep.fixed_p.holds(slot.snp) {
-                    let (offset, sign) = orientation(slot);
-                    for (out, column) in out.iter_mut().zip(panel) {
-                        *out = (offset + sign * column.0[lane]).max(BOUND);
-                    }
-                }
-            }
+    fn write(&self, pass: &Pass, panel: usize, new: &[Lanes], rows: &mut Rows) {
+        let (k, first) = (new.len(), rows.records.first_snp);
+        self.snps.scatter(panel, new, first, rows.p);
+        // Turning a row over and back may change its last bit.
+        for &snp in self.snps.in_panel(panel).iter().filter(|&&snp| pass.sweep.fixed_p.holds(snp)) {
+            rows.p[(snp - first) * k..][..k].copy_from_slice(&pass.sweep.p[snp * k..][..k]);
         }
     }
+
+    /// 1 in the lanes whose SNP may move, and 0 in the rest.
+    #[inline(always)]
+    fn free_lanes(&self, pass: &Pass, panel: usize) -> Lanes {
+        self.snps.lanes(panel, |snp| f32::from(!pass.sweep.fixed_p.holds(snp)))
+    }
+}
+
+/// Adds some panels of samples to the gradient of one panel of SNPs.
+#[inline(always)]
+fn add_slopes<S: Simd>(
+    simd: S,
+    p: &[Lanes],
+    [q, weighted]: [&[Lanes]; 2],
+    codes: impl Codes,
+    gradient: &mut [Lanes],
+) {
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            for (index, (q, weighted)) in
+                q.chunks_exact(p.len()).zip(weighted.chunks_exact(p.len())).enumerate()
+            {
+                each_tile!(S, ROWS, first => {
+                    let mut tile = inner::<S, ROWS>(simd, p, q, first);
+                    each_call!(simd, codes, index * LANES + first, ROWS, row, code => {
+                        tile[row] = Call::new(simd, tile[row], code).residual;
+                    });
+                    add_products(simd, &tile, weighted, first, gradient);
+                });
+            }
+        },
+    );
+}
+
+/// The same for the gradient and the Hessian.
+#[inline(always)]
+fn add_curved<S: Simd>(
+    simd: S,
+    p: &[Lanes],
+    [q, weighted, pairs]: [&[Lanes]; 3],
+    codes: impl Codes,
+    gradient: &mut [Lanes],
+    hessian: &mut [Lanes],
+) {
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            let panels = q.chunks_exact(p.len()).zip(weighted.chunks_exact(p.len())).zip(pairs.chunks_exact(hessian.len()));
+            for (index, ((q, weighted), pairs)) in panels.enumerate() {
+                each_tile!(S, ROWS, first => {
+                    let mut tile = inner::<S, ROWS>(simd, p, q, first);
+                    let mut weights = tile;
+                    each_call!(simd, codes, index * LANES + first, ROWS, row, code => {
+                        Call { residual: tile[row], weight: weights[row], .. } = Call::new(simd, tile[row], code);
+                    });
+                    add_products(simd, &tile, weighted, first, gradient);
+                    add_products(simd, &weights, pairs, first, hessian);
+                });
+            }
+        },
+    );
 }
 
 /// Lowers the curvature along each frequency that is moving away from its nearer bound.
@@ -230,21 +308,4 @@ fn soften<S: Simd>(
             entry.store(entry.load(simd) * scale.load(simd) * scales[a].load(simd));
         }
     }
-}
-
-/// `offset + sign · p` turns A2's frequency into the slot's, and back.
-#[inline(always)]
-fn orientation(slot: &Slot) -> (f32, f32) {
-    let offset = f32::from(u8::from(slot.flipped));
-    (offset, 1.0 - 2.0 * offset)
-}
-
-/// 1 in the lanes whose SNP may move, and 0 in the rest.
-#[inline(always)]
-fn free_lanes<S: Simd>(simd: S, pass: &Pass, slots: &[Slot]) -> f32x16<S> {
-    let mut free = Lanes::ZERO;
-    for (free, slot) in free.0.iter_mut().zip(slots) {
-        *free = f32::from(u8::from(!pass.sweep.fixed_p.holds(slot.snp)));
-    }
-    free.load(simd)
 }

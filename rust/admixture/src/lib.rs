@@ -12,6 +12,9 @@ pub mod moves;
 mod proportions;
 pub mod qp;
 pub mod residuals;
+mod size;
+mod snps;
+mod store;
 mod sweep;
 mod tile;
 
@@ -28,13 +31,4 @@ pub const MAX_SHRINK: f32 = 0.75;
 /// The entries in one triangle of a K × K matrix.
 pub const fn triangle(k: usize) -> usize {
     k * (k + 1) / 2
-}
-
-/// Appends the triangle of `weight · row' row`.
-#[inline(always)]
-fn push_pairs(row: &[f32], weight: f32, out: &mut Vec<f32>) {
-    for (a, &first) in row.iter().enumerate() {
-        let first = weight * first;
-        out.extend(row[a..].iter().map(|&second| first * second));
-    }
 }

@@ -4,12 +4,13 @@
 //! sees a change of basis which Q makes and P undoes.
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
-use genotypes::lanes::{LANES, Lanes, accumulate, from_panel, to_panels};
+use genotypes::lanes::{LANES, Lanes, from_panel, to_panels};
 use genotypes::{Context, Result};
 use ndarray::Array2;
 use rayon::prelude::*;
 
 use crate::qp::{Domain, Solver};
+use crate::size::{Size, with_size};
 use crate::{BOUND, triangle};
 
 const PANELS_PER_TASK: usize = 8;
@@ -73,7 +74,7 @@ impl Models {
         let tasks = outputs.enumerate().map(|(task, rows)| {
             context.proceed()?;
             let mut slopes = vec![0.0; self.k * self.k];
-            let gain = dispatch!(context.level, simd => self.run(simd, task, shift, rows, &mut slopes));
+            let gain = dispatch!(context.level, simd => self.run_sized(simd, task, shift, rows, &mut slopes));
             Ok((slopes, gain))
         });
         let (mut slopes, mut gain) = (Array2::zeros((self.k, self.k)), 0.0);
@@ -85,40 +86,56 @@ impl Models {
     }
 
     #[inline(always)]
+    fn run_sized<S: Simd>(
+        &self,
+        simd: S,
+        task: usize,
+        shift: Option<&[f32]>,
+        out: Option<&mut [f32]>,
+        slopes: &mut [f32],
+    ) -> f64 {
+        with_size!(simd: S, self.k, size => self.run(simd, size, task, shift, out, slopes))
+    }
+
+    #[inline(always)]
     fn run<S: Simd>(
         &self,
         simd: S,
+        size: impl Size,
         task: usize,
         shift: Option<&[f32]>,
         mut out: Option<&mut [f32]>,
         slopes: &mut [f32],
     ) -> f64 {
-        let k = self.k;
-        let mut solver = Solver::new(simd, k, self.domain);
-        let mut moved = vec![Lanes::ZERO; k];
+        let k = size.k();
+        let mut solver = Solver::new(simd, size, self.domain);
+        let mut moved = size.row(Lanes::ZERO);
+        let moved = moved.as_mut();
         let mut products = vec![f32x16::splat(simd, 0.0); slopes.len()];
         let mut gain = 0.0;
         let first = task * PANELS_PER_TASK;
         for panel in first..self.count.div_ceil(LANES).min(first + PANELS_PER_TASK) {
             let rows = &self.rows[panel * k..][..k];
-            moved.fill(Lanes::ZERO);
-            if let Some(shift) = shift {
-                accumulate(simd, rows, 0..k, shift, &mut moved);
+            for (b, moved) in moved.iter_mut().enumerate() {
+                let mut sum = f32x16::splat(simd, 0.0);
+                for (row, shift) in rows.iter().zip(shift.unwrap_or_default().chunks_exact(k)) {
+                    sum = row.load(simd).mul_add(shift[b], sum);
+                }
+                moved.store(sum);
             }
             let hessian = &self.hessians[panel * triangle(k)..][..triangle(k)];
-            let gains =
-                solver.solve(rows, shift.map(|_| &moved[..]), &self.gradients[panel * k..][..k], hessian);
-            gain += gains.iter().map(|&gain| f64::from(gain)).sum::<f64>();
+            let gains = solver.solve(rows, Some(moved), &self.gradients[panel * k..][..k], hessian);
+            gain += f64::from(gains.reduce_sum());
             for (row, products) in rows.iter().zip(products.chunks_exact_mut(k)) {
-                for (product, &pressure) in products.iter_mut().zip(&solver.pressure) {
+                for (product, &pressure) in products.iter_mut().zip(solver.pressure()) {
                     *product = pressure.mul_add(-row.load(simd), *product);
                 }
             }
             if let Some(out) = &mut out {
-                self.take_step(simd, rows, &solver.step, &mut moved);
+                self.take_step(simd, rows, solver.step(), moved);
                 let out = &mut out[(panel - first) * LANES * k..];
                 let length = out.len().min(LANES * k);
-                from_panel(&moved, &mut out[..length]);
+                from_panel(moved, &mut out[..length]);
             }
         }
         for (slope, product) in slopes.iter_mut().zip(products) {
@@ -131,7 +148,7 @@ impl Models {
     #[inline(always)]
     fn take_step<S: Simd>(&self, simd: S, rows: &[Lanes], step: &[f32x16<S>], moved: &mut [Lanes]) {
         let mut total = f32x16::splat(simd, 0.0);
-        for a in 0..self.k {
+        for a in 0..moved.len() {
             let value = (rows[a].load(simd) + moved[a].load(simd) + step[a]).max(BOUND);
             moved[a].store(value);
             total += value;

@@ -6,15 +6,16 @@
 
 use fearless_simd::{f32x16, prelude::*};
 use genotypes::block::{Codes, TILE_ROWS};
-use genotypes::lanes::{LANES, Lanes, accumulate, add_panel, get_lane};
+use genotypes::lanes::{LANES, Lanes, add_panel};
 
-use crate::frequencies::Frequencies;
-use crate::log_product::{LogProduct, PADDING};
-use crate::push_pairs;
+use crate::log_product::{LogProduct, Running};
+use crate::snps::Snps;
 use crate::sweep::{Method, Pass};
-use crate::tile::{Likelihood, Shares, Tiles, weight};
+use crate::tile::{Call, Tile, add_products, each_call, each_tile, inner, pair_products, shares};
+use crate::triangle;
 
-/// A call is surprising if its residual times the range of its SNP's frequencies is above this.
+/// A call is surprising if its curvature times the squared range of its SNP's frequencies is above this
+/// for each population. A usual call has about 1, and a Hessian is made from some hundreds of them a population.
 const SURPRISE: f32 = 6.0;
 
 /// One panel of samples.
@@ -22,152 +23,247 @@ pub(crate) struct Sums {
     /// For EM, the factors that multiply Q.
     pub(crate) gradient: Vec<Lanes>,
     pub(crate) hessian: Vec<Lanes>,
-    product: LogProduct,
-    merged: [f64; LANES],
+    pub(crate) likelihood: LogProduct,
 }
 
 impl Sums {
     pub(crate) fn new(pass: &Pass) -> Self {
         let (gradient, hessian) = pass.sweep.sum_widths();
-        let (gradient, hessian) = (vec![Lanes::ZERO; gradient], vec![Lanes::ZERO; hessian]);
-        Self { gradient, hessian, product: LogProduct::ONE, merged: [0.0; LANES] }
-    }
-
-    pub(crate) fn loglik(&self, lane: usize) -> f64 {
-        self.merged[lane] + self.product.ln(lane)
+        Self {
+            gradient: vec![Lanes::ZERO; gradient],
+            hessian: vec![Lanes::ZERO; hessian],
+            likelihood: LogProduct::ONE,
+        }
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {
         add_panel(&mut self.gradient, &other.gradient);
         add_panel(&mut self.hessian, &other.hessian);
-        (0..LANES).for_each(|lane| self.merged[lane] += other.loglik(lane));
+        self.likelihood.merge(&other.likelihood);
     }
 }
 
-/// A SNP that adds to the Hessians.
-#[derive(Clone, Copy)]
-struct Curved {
-    row: usize,
-    /// The size of residual above which a call is surprising.
-    surprise: f32,
-    /// How many SNPs its ordinary calls stand for.
-    stands_for: f32,
-}
-
-/// A block's rows of P, in the forms that the sums need.
+/// A block's rows of P as panels, in the forms that the sums need.
 #[derive(Default)]
 pub(crate) struct Operands {
-    p: Vec<f32>,
-    /// Each row as many times as its SNP's weight.
-    counted: Vec<u8>,
+    weights: Vec<Lanes>,
     /// Newton: p less its mean, which changes nothing on the simplex and keeps f32 Hessians sound. EM: p.
-    first: Vec<f32>,
-    /// Newton: the pair products of `first`, for each of `curved`. EM: 1 − p.
-    second: Vec<f32>,
-    curved: Vec<Curved>,
+    /// Both are times the SNP's weight.
+    first: Vec<Lanes>,
+    /// Newton: the pair products of the centred p or, if the Hessians are thinned, that p itself. EM: 1 − p.
+    second: Vec<Lanes>,
+    /// The curvature above which a call is surprising.
+    surprises: Vec<Lanes>,
+    /// A bit for each SNP whose ordinary calls stand for those of the SNPs around it.
+    sampled: u128,
 }
 
 pub(crate) struct Scratch {
-    tiles: Tiles,
-    weights: [Lanes; TILE_ROWS],
+    /// The curvature of each call of a block.
+    curvatures: [Lanes; TILE_ROWS],
+    centred: Vec<Lanes>,
+    pairs: Vec<Lanes>,
 }
 
 impl Scratch {
-    pub(crate) fn new() -> Self {
-        Self { tiles: Tiles::new(), weights: [Lanes::ZERO; TILE_ROWS] }
+    pub(crate) fn new(k: usize) -> Self {
+        Self {
+            curvatures: [Lanes::ZERO; _],
+            centred: vec![Lanes::ZERO; k],
+            pairs: vec![Lanes::ZERO; triangle(k)],
+        }
     }
 }
 
 impl Operands {
     #[inline(always)]
-    pub(crate) fn prepare(&mut self, pass: &Pass, frequencies: &Frequencies) {
-        let k = pass.k;
-        self.p.resize(frequencies.panels.len() * LANES, 0.0);
-        for (row, p) in self.p.chunks_exact_mut(k).enumerate() {
-            get_lane(&frequencies.panels[row / LANES * k..][..k], row, p);
-        }
-        self.counted.clear();
-        for (row, slot) in frequencies.slots.iter().enumerate() {
-            self.counted.extend(std::iter::repeat_n(row as u8, pass.sweep.snp_weight(slot.snp).into()));
-        }
-        self.counted.resize(self.counted.len().next_multiple_of(4), PADDING);
-        self.first.clear();
-        self.second.clear();
-        self.curved.clear();
-        if !pass.moves_q {
+    pub(crate) fn prepare<S: Simd>(&mut self, simd: S, pass: &Pass, snps: &Snps) {
+        let (k, sweep) = (pass.k, pass.sweep);
+        self.weights.clear();
+        self.weights
+            .extend((0..snps.panels()).map(|panel| snps.lanes(panel, |snp| sweep.snp_weight(snp).into())));
+        if !sweep.moves_q {
             return;
         }
-        let mut centred = vec![0.0; k];
-        for (row, (slot, p)) in frequencies.slots.iter().zip(self.p.chunks_exact(k)).enumerate() {
-            let weight = f32::from(pass.sweep.snp_weight(slot.snp));
-            if pass.sweep.method == Method::Em {
-                self.first.extend(p.iter().map(|p| weight * p));
-                self.second.extend(p.iter().map(|p| weight * (1.0 - p)));
+        let is_dense = sweep.method == Method::Newton && sweep.thinning == 1;
+        let width = if is_dense { triangle(k) } else { k };
+        self.first.resize(snps.p.len(), Lanes::ZERO);
+        self.second.resize(snps.panels() * width, Lanes::ZERO);
+        self.surprises.resize(snps.panels(), Lanes::ZERO);
+        let mut centred = vec![Lanes::ZERO; k];
+        for (panel, p) in snps.p.chunks(k).enumerate() {
+            let (first, second) =
+                (&mut self.first[panel * k..][..k], &mut self.second[panel * width..][..width]);
+            let weight = self.weights[panel].load(simd);
+            if sweep.method == Method::Em {
+                for a in 0..k {
+                    first[a].store(weight * p[a].load(simd));
+                    second[a].store(weight * (-p[a].load(simd) + 1.0));
+                }
                 continue;
             }
-            let (mut least, mut most, mut sum) = (1.0, 0.0, 0.0);
-            for &p in p {
-                (least, most, sum) =
-                    (if p < least { p } else { least }, if p > most { p } else { most }, sum + p);
+            let (mut least, mut most, mut sum) = (p[0].load(simd), p[0].load(simd), f32x16::splat(simd, 0.0));
+            for p in p {
+                (least, most, sum) = (least.min(p.load(simd)), most.max(p.load(simd)), sum + p.load(simd));
             }
-            centred.iter_mut().zip(p).for_each(|(centred, p)| *centred = p - sum / k as f32);
-            self.first.extend(centred.iter().map(|centred| weight * centred));
-            let surprise = SURPRISE / (most - least);
-            let thinning = pass.sweep.thinning;
-            let stands_for =
-                if slot.snp % thinning == pass.sweep.phase % thinning { thinning as f32 } else { 0.0 };
-            if stands_for > 0.0 || 2.0 > surprise * least.min(1.0 - most) {
-                self.curved.push(Curved { row, surprise, stands_for });
-                push_pairs(&centred, weight, &mut self.second);
+            self.surprises[panel]
+                .store(f32x16::splat(simd, SURPRISE * k as f32) / ((most - least) * (most - least)));
+            for a in 0..k {
+                centred[a].store(p[a].load(simd) - sum / k as f32);
+                first[a].store(weight * centred[a].load(simd));
+            }
+            if is_dense {
+                pair_products(simd, first, &centred, second)
+            } else {
+                second.copy_from_slice(&centred)
+            }
+        }
+        self.sampled = 0;
+        if let (2.., Some(&first)) = (sweep.thinning, snps.order.iter().min()) {
+            // By the SNP's own number, since its place in the block depends on its frequencies.
+            let skipped =
+                (sweep.phase % sweep.thinning + sweep.thinning - first % sweep.thinning) % sweep.thinning;
+            let by_number =
+                (skipped..TILE_ROWS).step_by(sweep.thinning).fold(0u128, |bits, snp| bits | 1 << snp);
+            for (row, snp) in snps.order.iter().enumerate() {
+                self.sampled |= (by_number >> (snp - first) & 1) << row;
             }
         }
     }
 
+    /// Adds the block to the sums of the samples `q`.
     #[inline(always)]
     pub(crate) fn add<S: Simd>(
         &self,
         simd: S,
         pass: &Pass,
-        q: &[Lanes],
+        (p, q): (&[Lanes], &[Lanes]),
         codes: impl Codes,
         scratch: &mut Scratch,
         sums: &mut Sums,
     ) {
-        let Scratch { tiles, weights } = scratch;
-        let rows = 0..self.first.len() / pass.k;
-        tiles.fill::<S, Likelihood>(simd, q, &self.p, codes);
-        sums.product.multiply(simd, &tiles.second, self.counted.as_chunks().0);
-        if !pass.moves_q {
-            return;
+        let (k, sweep) = (q.len(), pass.sweep);
+        let mut product = sums.likelihood.begin(simd);
+        let weighted = sweep.snp_weights.is_some();
+        let mut surprising = 0u128;
+        for (panel, p) in p.chunks_exact(k).enumerate() {
+            let weights = weighted.then(|| &self.weights[panel]);
+            each_tile!(S, ROWS, first => {
+                let (start, h) = (panel * LANES + first, inner::<S, ROWS>(simd, q, p, first));
+                let curvatures = &mut scratch.curvatures[start..][..ROWS];
+                let residuals = calls(simd, h, (codes, start), weights, &mut product, curvatures);
+                if !sweep.moves_q {
+                    continue;
+                }
+                let operand = &self.first[panel * k..][..k];
+                if sweep.method == Method::Em {
+                    let tiles = shares(simd, inner::<S, ROWS>(simd, q, p, first), codes, start);
+                    add_products(simd, &tiles[0], operand, first, &mut sums.gradient);
+                    add_products(simd, &tiles[1], &self.second[panel * k..][..k], first, &mut sums.gradient);
+                    continue;
+                }
+                add_products(simd, &residuals, operand, first, &mut sums.gradient);
+                if sweep.thinning == 1 {
+                    let pairs = &self.second[panel * sums.hessian.len()..];
+                    add_products(simd, &loaded::<S, ROWS>(simd, curvatures), pairs, first, &mut sums.hessian);
+                } else {
+                    let (mut bits, surprises) = (0u32, &self.surprises[panel].0[first..][..ROWS]);
+                    for row in (0..ROWS).rev() {
+                        bits += bits + u32::from(curvatures[row].load(simd).simd_gt(surprises[row]).any_true());
+                    }
+                    surprising |= u128::from(bits) << start;
+                }
+            });
         }
-        if pass.sweep.method == Method::Em {
-            tiles.fill::<S, Shares>(simd, q, &self.p, codes);
-            accumulate(simd, &tiles.first, rows.clone(), &self.first, &mut sums.gradient);
-            accumulate(simd, &tiles.second, rows, &self.second, &mut sums.gradient);
-            return;
-        }
-        accumulate(simd, &tiles.first, rows, &self.first, &mut sums.gradient);
-
-        // Two loops, so that no load waits for a store whose address depends on an earlier load.
-        let mut wanted = [false; TILE_ROWS];
-        for (wanted, curved) in wanted.iter_mut().zip(&self.curved) {
-            let (low, high) = tiles.first[curved.row].load(simd).abs().split();
-            *wanted = low.max(high).simd_gt(curved.surprise).any_true() | (curved.stands_for > 0.0);
-        }
-        let (mut chosen, mut count) = ([0; TILE_ROWS], 0);
-        for (index, &wanted) in wanted[..self.curved.len()].iter().enumerate() {
-            chosen[count % TILE_ROWS] = index;
-            count += usize::from(wanted);
-        }
-        for (out, &index) in weights.iter_mut().zip(&chosen[..count]) {
-            let Curved { row, surprise, stands_for } = self.curved[index];
-            let residual = tiles.first[row].load(simd);
-            let calls =
-                residual.abs().simd_gt(surprise).select(f32x16::splat(simd, 1.0), stands_for.simd_into(simd));
-            out.store(calls * weight(simd, residual, tiles.second[row].load(simd)));
-        }
-        if count > 0 {
-            accumulate(simd, weights, chosen[..count].iter().copied(), &self.second, &mut sums.hessian);
+        sums.likelihood.end(product);
+        if sweep.moves_q && sweep.method == Method::Newton && sweep.thinning > 1 {
+            self.add_chosen(
+                simd,
+                surprising | self.sampled,
+                sweep.thinning as f32,
+                scratch,
+                &mut sums.hessian,
+            );
         }
     }
+
+    /// Adds the SNPs whose bits are set to the Hessians, gathered into panels of their own.
+    #[inline(always)]
+    fn add_chosen<S: Simd>(
+        &self,
+        simd: S,
+        mut chosen: u128,
+        thinning: f32,
+        scratch: &mut Scratch,
+        hessian: &mut [Lanes],
+    ) {
+        let k = scratch.centred.len();
+        while chosen != 0 {
+            let (mut curvatures, count) = ([Lanes::ZERO; LANES], LANES.min(chosen.count_ones() as usize));
+            for (place, out) in curvatures[..count].iter_mut().enumerate() {
+                let row = chosen.trailing_zeros() as usize;
+                let (panel, lane, curvature) = (row / LANES, row % LANES, scratch.curvatures[row].load(simd));
+                chosen &= chosen - 1;
+                let ordinary = curvature * ((self.sampled >> row & 1) as u8 as f32 * thinning);
+                let counted = curvature.simd_gt(self.surprises[panel].0[lane]).select(curvature, ordinary);
+                out.store(counted * self.weights[panel].0[lane]);
+                for (out, centred) in scratch.centred.iter_mut().zip(&self.second[panel * k..][..k]) {
+                    out.0[place] = centred.0[lane];
+                }
+            }
+            pair_products(simd, &scratch.centred, &scratch.centred, &mut scratch.pairs);
+            for first in (0..count).step_by(4) {
+                add_products(
+                    simd,
+                    &loaded::<S, 4>(simd, &curvatures[first..]),
+                    &scratch.pairs,
+                    first,
+                    hessian,
+                );
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn loaded<S: Simd, const ROWS: usize>(simd: S, rows: &[Lanes]) -> Tile<S, ROWS> {
+    let mut tile = [f32x16::splat(simd, 0.0); ROWS];
+    for (entry, row) in tile.iter_mut().zip(&rows[..ROWS]) {
+        *entry = row.load(simd);
+    }
+    tile
+}
+
+/// Turns a tile of h into its residuals, stores its curvatures, and multiplies in its likelihoods.
+#[inline(always)]
+fn calls<S: Simd, const ROWS: usize>(
+    simd: S,
+    mut tile: Tile<S, ROWS>,
+    (codes, start): (impl Codes, usize),
+    weights: Option<&Lanes>,
+    product: &mut Running<S>,
+    curvatures: &mut [Lanes],
+) -> Tile<S, ROWS> {
+    let one = f32x16::splat(simd, 1.0);
+    if let Some(weights) = weights {
+        each_call!(simd, codes, start, ROWS, row, code => {
+            let call = Call::new(simd, tile[row], code);
+            tile[row] = call.residual;
+            curvatures[row].store(call.weight);
+            for _ in 0..weights.0[(start + row) % LANES] as u8 {
+                product.multiply([call.likelihood, one, one, one]);
+            }
+        });
+    } else {
+        let mut likelihoods = [one; 4];
+        each_call!(simd, codes, start, ROWS, row, code => {
+            let call = Call::new(simd, tile[row], code);
+            (tile[row], likelihoods[row % 4]) = (call.residual, call.likelihood);
+            curvatures[row].store(call.weight);
+            if row % 4 == 3 {
+                product.multiply(likelihoods);
+            }
+        });
+    }
+    tile
 }

@@ -5,6 +5,7 @@
 use fearless_simd::{f32x16, mask32x16, prelude::*};
 use genotypes::lanes::Lanes;
 
+use crate::size::Size;
 use crate::{BOUND, MAX_SHRINK, triangle};
 
 /// Keeps a pivot above the rounding error of f32, as a share of its diagonal entry.
@@ -36,21 +37,31 @@ struct Coordinate<S: Simd> {
     inverse_pivot: f32x16<S>,
 }
 
-pub(crate) struct Solver<S: Simd> {
+pub(crate) struct Solver<S: Simd, K: Size> {
     simd: S,
     domain: Domain,
-    coordinates: Vec<Coordinate<S>>,
-    factor: Vec<f32x16<S>>,
+    coordinates: K::Row<Coordinate<S>>,
+    factor: K::Triangle<f32x16<S>>,
     /// The solution for a right-hand side of ones, which carries the simplex's multiplier.
-    balance: Vec<f32x16<S>>,
-    pub(crate) step: Vec<f32x16<S>>,
-    /// The model's gradient after the step: zero except where a bound holds it back.
-    pub(crate) pressure: Vec<f32x16<S>>,
+    balance: K::Row<f32x16<S>>,
+    step: K::Row<f32x16<S>>,
+    pressure: K::Row<f32x16<S>>,
 }
 
-impl<S: Simd> Solver<S> {
+/// A solver's arrays while it works.
+struct Work<'a, S: Simd> {
+    simd: S,
+    domain: Domain,
+    coordinates: &'a mut [Coordinate<S>],
+    factor: &'a mut [f32x16<S>],
+    balance: &'a mut [f32x16<S>],
+    step: &'a mut [f32x16<S>],
+    pressure: &'a mut [f32x16<S>],
+}
+
+impl<S: Simd, K: Size> Solver<S, K> {
     #[inline(always)]
-    pub(crate) fn new(simd: S, k: usize, domain: Domain) -> Self {
+    pub(crate) fn new(simd: S, size: K, domain: Domain) -> Self {
         let (zero, no) = (f32x16::splat(simd, 0.0), mask32x16::splat(simd, false));
         let blank = Coordinate {
             lower: zero,
@@ -60,16 +71,27 @@ impl<S: Simd> Solver<S> {
             diagonal: zero,
             inverse_pivot: zero,
         };
-        let vector = vec![zero; k];
+        let (coordinates, factor) = (size.row(blank), size.triangle(zero));
         Self {
             simd,
             domain,
-            coordinates: vec![blank; k],
-            factor: vec![zero; triangle(k)],
-            balance: vector.clone(),
-            step: vector.clone(),
-            pressure: vector,
+            coordinates,
+            factor,
+            balance: size.row(zero),
+            step: size.row(zero),
+            pressure: size.row(zero),
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn step(&self) -> &[f32x16<S>] {
+        self.step.as_ref()
+    }
+
+    /// The model's gradient after the step: zero except where a bound holds it back.
+    #[inline(always)]
+    pub(crate) fn pressure(&self) -> &[f32x16<S>] {
+        self.pressure.as_ref()
     }
 
     /// Finds the step from `rows` that keeps `rows + offset + step` in the domain, and returns its gain.
@@ -81,32 +103,38 @@ impl<S: Simd> Solver<S> {
         gradient: &[Lanes],
         hessian: &[Lanes],
     ) -> f32x16<S> {
-        let simd = self.simd;
-        simd.vectorize(
-            #[inline(always)]
-            || {
-                let k = rows.len();
-                self.set_bounds(rows, offset, gradient, hessian);
-                let mut settled = mask32x16::splat(simd, false);
-                for round in 0..MAX_ROUNDS {
-                    self.solve_face(gradient, hessian);
-                    settled = !self.exchange_bounds(round < BLOCK_ROUNDS);
-                    if settled.all_true() {
-                        break;
-                    }
-                }
-                if !settled.all_true() {
-                    self.settle_for_less(settled, gradient, hessian);
-                }
-                let mut gain = f32x16::splat(simd, 0.0);
-                for a in 0..k {
-                    gain = self.step[a].mul_add(gradient[a].load(simd) + self.pressure[a], gain);
-                }
-                gain * 0.5
-            },
-        )
+        let (simd, k) = (self.simd, self.step().len());
+        let (rows, gradient, hessian) = (&rows[..k], &gradient[..k], &hessian[..triangle(k)]);
+        let mut work = Work {
+            simd,
+            domain: self.domain,
+            coordinates: self.coordinates.as_mut(),
+            factor: self.factor.as_mut(),
+            balance: self.balance.as_mut(),
+            step: self.step.as_mut(),
+            pressure: self.pressure.as_mut(),
+        };
+        work.set_bounds(rows, offset, gradient, hessian);
+        let mut settled = mask32x16::splat(simd, false);
+        for round in 0..MAX_ROUNDS {
+            work.solve_face(gradient, hessian);
+            settled = !work.exchange_bounds(round < BLOCK_ROUNDS);
+            if settled.all_true() {
+                break;
+            }
+        }
+        if !settled.all_true() {
+            work.settle_for_less(settled, gradient, hessian);
+        }
+        let mut gain = f32x16::splat(simd, 0.0);
+        for a in 0..k {
+            gain = work.step[a].mul_add(gradient[a].load(simd) + work.pressure[a], gain);
+        }
+        gain * 0.5
     }
+}
 
+impl<S: Simd> Work<'_, S> {
     #[inline(always)]
     fn set_bounds(
         &mut self,
@@ -150,31 +178,31 @@ impl<S: Simd> Solver<S> {
     fn solve_face(&mut self, gradient: &[Lanes], hessian: &[Lanes]) {
         let simd = self.simd;
         let zero = f32x16::splat(simd, 0.0);
-        for (step, c) in self.step.iter_mut().zip(&self.coordinates) {
+        for (step, c) in self.step.iter_mut().zip(&*self.coordinates) {
             *step = c.at_lower.select(c.lower, c.at_upper.select(c.upper, zero));
         }
         self.update_pressure(gradient, hessian);
         self.factorise(hessian);
-        substitute(&self.factor, &self.coordinates, &mut self.pressure);
-        for (step, &free) in self.step.iter_mut().zip(&self.pressure) {
+        substitute(self.factor, self.coordinates, self.pressure);
+        for (step, &free) in self.step.iter_mut().zip(&*self.pressure) {
             *step += free;
         }
         let mut multiplier = zero;
         if self.domain == Domain::Simplex {
             self.balance.fill(f32x16::splat(simd, 1.0));
-            substitute(&self.factor, &self.coordinates, &mut self.balance);
+            substitute(self.factor, self.coordinates, self.balance);
             let (mut excess, mut response) = (zero, zero);
-            for (&step, &balance) in self.step.iter().zip(&self.balance) {
+            for (&step, &balance) in self.step.iter().zip(&*self.balance) {
                 excess += step;
                 response += balance;
             }
             multiplier = excess / response.max(f32::MIN_POSITIVE);
-            for (step, &balance) in self.step.iter_mut().zip(&self.balance) {
+            for (step, &balance) in self.step.iter_mut().zip(&*self.balance) {
                 *step -= multiplier * balance;
             }
         }
         self.update_pressure(gradient, hessian);
-        for (pressure, c) in self.pressure.iter_mut().zip(&self.coordinates) {
+        for (pressure, c) in self.pressure.iter_mut().zip(&*self.coordinates) {
             *pressure = (c.at_lower | c.at_upper).select(*pressure - multiplier, zero);
         }
     }
@@ -235,7 +263,7 @@ impl<S: Simd> Solver<S> {
     #[inline(always)]
     fn exchange_bounds(&mut self, all_at_once: bool) -> mask32x16<S> {
         let mut changed = mask32x16::splat(self.simd, false);
-        for ((c, &step), &pressure) in self.coordinates.iter_mut().zip(&self.step).zip(&self.pressure) {
+        for ((c, &step), &pressure) in self.coordinates.iter_mut().zip(&*self.step).zip(&*self.pressure) {
             let worthwhile = (pressure * pressure).simd_gt(c.diagonal * LEAST_GAIN);
             let mut lower = c.at_lower & pressure.simd_gt(0.0) & worthwhile | step.simd_lt(c.lower);
             let mut upper = c.at_upper & pressure.simd_lt(0.0) & worthwhile | step.simd_gt(c.upper);
@@ -255,17 +283,17 @@ impl<S: Simd> Solver<S> {
         let simd = self.simd;
         let (zero, one) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
         let (mut excess, mut room) = (zero, zero);
-        for (step, c) in self.step.iter_mut().zip(&self.coordinates) {
+        for (step, c) in self.step.iter_mut().zip(&*self.coordinates) {
             *step = step.max(c.lower).min(c.upper);
             excess += *step;
             room += *step - c.lower;
         }
         if self.domain == Domain::Simplex {
-            for (step, c) in self.step.iter_mut().zip(&self.coordinates) {
+            for (step, c) in self.step.iter_mut().zip(&*self.coordinates) {
                 *step = settled.select(*step, *step - excess * (*step - c.lower) / room);
             }
         }
-        self.balance.copy_from_slice(&self.pressure);
+        self.balance.copy_from_slice(self.pressure);
         self.update_pressure(gradient, hessian);
         let (mut slope, mut curvature) = (zero, zero);
         for a in 0..gradient.len() {

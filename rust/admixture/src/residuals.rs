@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use fearless_simd::{dispatch, prelude::*};
-use genotypes::block::{Block, TILE_ROWS};
+use genotypes::block::Block;
 use genotypes::grid::Grid;
 use genotypes::lanes::{LANES, Lanes, from_panel, to_panels};
 use genotypes::{Context, Matrix, Result};
 use ndarray::Array3;
 
-use crate::tile::{Excess, Tiles};
+use crate::tile::{each_call, each_tile, excess, if_called, inner};
 
 pub struct Residuals<'a> {
     pub matrix: &'a Matrix,
@@ -25,8 +25,7 @@ impl Residuals<'_> {
     /// SNPs × 2 × groups: the sums of the residuals, and of their squares.
     pub fn by_group(&self, context: &Context) -> Result<Array3<f32>> {
         let width = 2 * self.count;
-        let mut q = self.q.to_vec();
-        q.resize(q.len().next_multiple_of(4 * self.k), 0.0);
+        let q = to_panels(self.q, self.k, 0.0);
         let grid = Grid::new(self.matrix, width);
         let mut sums = vec![0.0; self.matrix.snps() * width];
         grid.each_block(
@@ -41,7 +40,7 @@ impl Residuals<'_> {
     fn add_block<S: Simd>(
         &self,
         simd: S,
-        q: &[f32],
+        q: &[Lanes],
         snps: Range<usize>,
         block: &mut Block,
         out: &mut [f32],
@@ -49,20 +48,24 @@ impl Residuals<'_> {
         let k = self.k;
         block.load(self.matrix, snps.clone())?;
         let panels = to_panels(&self.p[snps.start * k..snps.end * k], k, 0.0);
-        let (mut tiles, mut totals) = (Tiles::new(), vec![Lanes::ZERO; 2 * self.count]);
+        let mut totals = vec![Lanes::ZERO; 2 * self.count];
         for (panel, (p, out)) in panels.chunks_exact(k).zip(out.chunks_mut(LANES * totals.len())).enumerate()
         {
             totals.fill(Lanes::ZERO);
             let (sums, squares) = totals.split_at_mut(self.count);
-            for (index, (q, groups)) in q.chunks(TILE_ROWS * k).zip(self.groups.chunks(TILE_ROWS)).enumerate()
-            {
-                tiles.fill::<S, Excess>(simd, p, q, block.snps_in_lanes(panel, index * TILE_ROWS));
-                for (residual, &group) in tiles.first.iter().zip(groups) {
-                    let (residual, sum, square) =
-                        (residual.load(simd), &mut sums[group as usize], &mut squares[group as usize]);
-                    sum.store(sum.load(simd) + residual);
-                    square.store(residual.mul_add(residual, square.load(simd)));
-                }
+            let codes = block.snps_in_lanes(panel, 0);
+            for (index, q) in q.chunks(k).enumerate() {
+                each_tile!(S, ROWS, first => {
+                    let (start, h) = (index * LANES + first, inner::<S, ROWS>(simd, p, q, first));
+                    each_call!(simd, codes, start, ROWS, row, code => {
+                        // Padding has no calls, and so may join any group.
+                        let group = self.groups.get(start + row).map_or(0, |&group| group as usize);
+                        let residual = if_called(simd, excess(h[row], code), code);
+                        let (sum, square) = (&mut sums[group], &mut squares[group]);
+                        sum.store(sum.load(simd) + residual);
+                        square.store(residual.mul_add(residual, square.load(simd)));
+                    });
+                });
             }
             from_panel(&totals, out);
         }

@@ -4,14 +4,18 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use genotypes::grid::{Grid, SamplePass};
-use genotypes::lanes::{LANES, Lanes, from_panel, to_panels};
+use genotypes::lanes::{LANES, Lanes, add_panel, from_panel, to_panels};
 use genotypes::{Context, Matrix, Result};
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use crate::frequencies::{Frequencies, Rows};
+use crate::frequencies::{Frequencies, Rows, Summary};
 use crate::proportions::{Operands, Scratch, Sums};
-use crate::{push_pairs, triangle};
+use crate::store::Records;
+use crate::triangle;
+
+/// For light work on each sample, fewer would cost more to hand out than to do.
+const SAMPLES_PER_TASK: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Method {
@@ -56,6 +60,8 @@ pub struct Sweep<'a> {
     pub thinning: usize,
     /// Which one of them it is.
     pub phase: usize,
+    /// About how many evenly spaced SNPs give their models.
+    pub modelled: usize,
 }
 
 pub struct Outcome {
@@ -65,6 +71,10 @@ pub struct Outcome {
     pub pressure: Array2<f32>,
     /// What the models predict that the step of P gained.
     pub p_gain: f64,
+    /// `pressure' · p`, with each SNP's weight.
+    pub p_slope: Array2<f64>,
+    /// For a sample of the SNPs: the new row, its pressure and its Hessian, the last two times the SNP's weight.
+    pub p_models: Array2<f32>,
     /// At the old Q and the new P, as are the sums below.
     pub loglik: f64,
     /// Up to a constant in each row. For EM, the factors that multiply Q.
@@ -77,55 +87,62 @@ pub struct Outcome {
 pub(crate) struct Pass<'a> {
     pub(crate) sweep: &'a Sweep<'a>,
     pub(crate) k: usize,
-    pub(crate) moves_p: bool,
-    pub(crate) moves_q: bool,
+    moves_p: bool,
     level: Level,
-    q_panels: Vec<Lanes>,
-    /// Filled up to whole panels, as are the next two.
-    pub(crate) q_rows: Vec<f32>,
-    /// Times half the ploidy, as is the next.
-    pub(crate) q_weighted: Vec<f32>,
-    pub(crate) q_pairs: Vec<f32>,
+    pub(crate) q: Vec<Lanes>,
+    /// Q times half the ploidy, unless that is 1 for all.
+    weighted_q: Option<Vec<Lanes>>,
+    /// How many of a SNP's alleles come from each population.
     pub(crate) alleles: Vec<f32>,
+    /// Between the SNPs that give their models. It is a power of two, so that finding them takes no division.
+    model_spacing: usize,
 }
 
 impl Sweep<'_> {
-    /// `stored` keeps Hessians between sweeps, for as many of the first SNPs as it has room for. A SNP's
-    /// record is its Hessian and then the row of P where that was taken; zeros stand for no record. A
-    /// Hessian is used again until its row of P has moved far, so the caller clears them when Q has.
+    /// `stored` keeps Hessians between sweeps, for as many of the first SNPs as it has room for. One is
+    /// used again until its row of P has moved far, so the caller clears them when Q has.
     pub fn run(&self, context: &Context, stored: &mut [f32]) -> Result<Outcome> {
         let (k, samples) = (self.k, self.matrix.samples());
         let pass = Pass::new(self, context.level);
         let (gradient_width, hessian_width) = self.sum_widths();
         let grid = Grid::new(self.matrix, gradient_width + hessian_width);
         let length = if pass.moves_p { self.p.len() } else { 0 };
-        let (mut p, mut pressure, mut gains) =
-            (vec![0.0; length], vec![0.0; length], vec![0.0; grid.blocks()]);
+        let (mut p, mut pressure) = (vec![0.0; length], vec![0.0; length]);
+        let mut summaries = vec![Summary::default(); grid.blocks()];
 
         let record = triangle(k) + k;
         let (mut p_left, mut pressure_left, mut stored_left) = (&mut p[..], &mut pressure[..], stored);
-        let inputs = gains.iter_mut().enumerate().map(|(block, gain)| {
-            let snps = grid.block(block).len();
+        let inputs = summaries.iter_mut().enumerate().map(|(block, summary)| {
+            let snps = grid.block(block);
+            let values =
+                stored_left.split_off_mut(..stored_left.len().min(snps.len() * record)).unwrap_or_default();
             Rows {
-                p: p_left.split_off_mut(..snps * k).unwrap_or_default(),
-                pressure: pressure_left.split_off_mut(..snps * k).unwrap_or_default(),
-                stored: stored_left.split_off_mut(..snps * record).unwrap_or_else(|| {
-                    stored_left = &mut [];
-                    &mut []
-                }),
-                gain,
+                p: p_left.split_off_mut(..snps.len() * k).unwrap_or_default(),
+                pressure: pressure_left.split_off_mut(..snps.len() * k).unwrap_or_default(),
+                records: Records { values, k, first_snp: snps.start },
+                summary,
             }
         });
         let sums = grid.sum_by_sample(context, &pass, inputs)?;
 
-        let loglik =
-            (0..samples).map(|i| f64::from(self.sample_weight(i)) * sums[i / LANES].loglik(i % LANES)).sum();
-        let by_snp = |values| Array2::from_shape_vec((length / k, k), values).expect("sized above");
+        let of_sample =
+            |i: usize| f64::from(self.sample_weight(i)) * sums[i / LANES].likelihood.ln(i % LANES);
+        let logliks: Vec<f64> =
+            (0..samples).into_par_iter().with_min_len(SAMPLES_PER_TASK).map(of_sample).collect();
+        let mut p_slope = Array2::zeros((k, k));
+        for summary in &summaries {
+            p_slope.iter_mut().zip(&summary.slope).for_each(|(total, &slope)| *total += f64::from(slope));
+        }
+        let rows = |values: Vec<f32>, width| {
+            Array2::from_shape_vec((values.len() / width, width), values).expect("whole rows")
+        };
         Ok(Outcome {
-            p: by_snp(p),
-            pressure: by_snp(pressure),
-            p_gain: gains.iter().sum(),
-            loglik,
+            p: rows(p, k),
+            pressure: rows(pressure, k),
+            p_gain: summaries.iter().map(|summary| summary.gain).sum(),
+            p_slope,
+            p_models: rows(summaries.into_iter().flat_map(|summary| summary.models).collect(), record + k),
+            loglik: logliks.iter().sum(),
             q_gradient: self.by_sample(&sums, gradient_width, |sums| &sums.gradient),
             q_hessian: self.by_sample(&sums, hessian_width, |sums| &sums.hessian),
         })
@@ -150,59 +167,62 @@ impl Sweep<'_> {
         }
     }
 
-    /// How many of a SNP's alleles come from each population.
-    pub fn alleles(&self) -> Vec<f32> {
-        let mut alleles = vec![0.0; self.k];
-        for (sample, q) in self.q.chunks_exact(self.k).enumerate() {
-            alleles.iter_mut().zip(q).for_each(|(sum, q)| *sum += 2.0 * self.sample_weight(sample) * q);
-        }
-        alleles
-    }
-
     fn by_sample(&self, sums: &[Sums], width: usize, part: impl Fn(&Sums) -> &[Lanes] + Sync) -> Array2<f32> {
         let mut values = vec![0.0; self.matrix.samples() * width];
-        values.par_chunks_mut(LANES * width.max(1)).zip(sums).enumerate().for_each(
-            |(panel, (rows, sums))| {
+        values
+            .par_chunks_mut(LANES * width.max(1))
+            .zip(sums)
+            .enumerate()
+            .with_min_len(SAMPLES_PER_TASK / LANES)
+            .for_each(|(panel, (rows, sums))| {
                 from_panel(part(sums), rows);
                 for (sample, row) in (panel * LANES..).zip(rows.chunks_exact_mut(width)) {
                     let weight = self.sample_weight(sample);
                     row.iter_mut().for_each(|value| *value *= weight);
                 }
-            },
-        );
+            });
         Array2::from_shape_vec((self.matrix.samples(), width), values).expect("sized above")
     }
 }
 
 impl<'a> Pass<'a> {
     fn new(sweep: &'a Sweep<'a>, level: Level) -> Self {
-        let (k, even) = (sweep.k, 1.0 / sweep.k as f32);
-        let moves_p = !matches!(sweep.fixed_p, Fixed::All);
-        let (mut q_rows, mut q_weighted, mut q_pairs) = (vec![], vec![], vec![]);
-        if moves_p {
-            q_rows.extend_from_slice(sweep.q);
-            q_rows.resize(sweep.q.len().next_multiple_of(LANES * k), even);
-            q_weighted.reserve(q_rows.len());
-            q_pairs.reserve(q_rows.len() / k * triangle(k));
-            for (sample, q) in q_rows.chunks_exact(k).enumerate() {
-                let weight = sweep.sample_weight(sample);
-                q_weighted.extend(q.iter().map(|q| weight * q));
-                push_pairs(q, weight, &mut q_pairs);
-            }
-        }
-        let q_panels = to_panels(sweep.q, k, even);
+        let k = sweep.k;
+        let q = to_panels(sweep.q, k, 1.0 / k as f32);
+        let weighted_q = sweep.ploidy.filter(|ploidy| ploidy.contains(&1)).map(|_| {
+            let weighted = |(index, column): (usize, &Lanes)| {
+                Lanes(std::array::from_fn(|lane| {
+                    column.0[lane] * sweep.sample_weight(index / k * LANES + lane)
+                }))
+            };
+            q.par_iter().enumerate().with_min_len(SAMPLES_PER_TASK).map(weighted).collect::<Vec<_>>()
+        });
+        let mut totals = vec![Lanes::ZERO; k];
+        weighted_q.as_ref().unwrap_or(&q).chunks(k).for_each(|panel| add_panel(&mut totals, panel));
+        let padding = (q.len() * LANES - sweep.q.len()) as f32 / (k * k) as f32;
         Self {
             sweep,
             k,
-            moves_p,
-            moves_q: sweep.moves_q,
+            moves_p: !matches!(sweep.fixed_p, Fixed::All),
             level,
-            q_panels,
-            q_rows,
-            q_weighted,
-            q_pairs,
-            alleles: sweep.alleles(),
+            alleles: totals
+                .iter()
+                .map(|total| 2.0 * (total.0.iter().sum::<f32>() - padding).max(crate::BOUND))
+                .collect(),
+            q,
+            weighted_q,
+            model_spacing: sweep.matrix.snps().div_ceil(sweep.modelled.max(1)).next_power_of_two(),
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn weighted_q(&self) -> &[Lanes] {
+        self.weighted_q.as_ref().unwrap_or(&self.q)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_modelled(&self, snp: usize) -> bool {
+        snp & (self.model_spacing - 1) == 0
     }
 
     #[inline(always)]
@@ -210,17 +230,14 @@ impl<'a> Pass<'a> {
         &self,
         simd: S,
         snps: Range<usize>,
-        rows: Rows,
-        prepared: &mut (Frequencies, Operands),
+        mut rows: Rows,
+        (frequencies, operands): &mut (Frequencies, Operands),
     ) -> Result<()> {
-        let (frequencies, operands) = prepared;
-        frequencies.load(self, snps.clone(), rows.stored)?;
-        match (self.moves_p, self.sweep.method) {
-            (false, _) => (),
-            (true, Method::Newton) => frequencies.newton_step(simd, self, snps.start, rows),
-            (true, Method::Em) => frequencies.em_step(simd, self, snps.start, rows.p),
+        frequencies.load(simd, self, snps, &mut rows.records)?;
+        if self.moves_p {
+            frequencies.step(simd, self, rows);
         }
-        operands.prepare(self, frequencies);
+        operands.prepare(simd, self, &frequencies.snps);
         Ok(())
     }
 }
@@ -244,12 +261,13 @@ impl<'a> SamplePass for Pass<'a> {
         first_panel: usize,
         sums: &mut [Sums],
     ) {
-        let mut scratch = Scratch::new();
-        for (frequencies, operands) in blocks.filter(|(frequencies, _)| !frequencies.slots.is_empty()) {
+        let mut scratch = Scratch::new(self.k);
+        for (Frequencies { snps, .. }, operands) in
+            blocks.filter(|(frequencies, _)| frequencies.snps.panels() > 0)
+        {
             for (panel, sums) in (first_panel..).zip(sums.iter_mut()) {
-                let (q, codes) =
-                    (&self.q_panels[panel * self.k..][..self.k], frequencies.block.samples_in_lanes(panel));
-                dispatch!(self.level, simd => operands.add(simd, self, q, codes, &mut scratch, sums));
+                let (q, codes) = (&self.q[panel * self.k..][..self.k], snps.block.samples_in_lanes(panel));
+                dispatch!(self.level, simd => operands.add(simd, self, (&snps.p, q), codes, &mut scratch, sums));
             }
         }
     }

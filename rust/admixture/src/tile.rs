@@ -1,127 +1,158 @@
-//! The terms of each call, for one panel against a run of other rows.
+//! A tile is one panel against a few rows of another. Its calls stay in registers from their h to their sums.
 
 use fearless_simd::{f32x16, i32x16, prelude::*};
-use genotypes::block::{Codes, MISSING, TILE_ROWS};
-use genotypes::lanes::Lanes;
+use genotypes::block::{Codes, MISSING};
+use genotypes::lanes::{LANES, Lanes, is_wide};
 
-/// One row more than is ever filled, for [`crate::log_product::PADDING`].
-pub(crate) type Tile = [Lanes; TILE_ROWS + 1];
-
-pub(crate) struct Tiles {
-    pub(crate) first: Tile,
-    pub(crate) second: Tile,
+/// Runs `$body` for each tile of a panel, with the constant `$rows` and the tile's `$first` row.
+macro_rules! each_tile {
+    ($simd:ty, $rows:ident, $first:ident => $body:block) => {
+        if genotypes::lanes::is_wide::<$simd>() {
+            const $rows: usize = genotypes::lanes::LANES;
+            for $first in [0] $body
+        } else {
+            // Four rows take half of AVX2's registers.
+            const $rows: usize = 4;
+            for $first in (0..genotypes::lanes::LANES).step_by($rows) $body
+        }
+    };
 }
+pub(crate) use each_tile;
 
-/// What is worked out from each call and its h.
-pub(crate) trait Terms {
-    fn store<S: Simd>(simd: S, h: f32x16<S>, code: i32x16<S>, first: &mut Lanes, second: &mut Lanes);
-}
-
-/// First: the residual r = g/h − (2 − g)/(1 − h), which is 0 for a missing call.
-pub(crate) struct Residual;
-
-/// First: the residual. Second: the product of the two alleles' probabilities, negative for a
-/// heterozygote and 1 for a missing call. See [`weight`].
-pub(crate) struct Likelihood;
-
-/// First: g − 2h, which is 0 for a missing call.
-pub(crate) struct Excess;
-
-/// First: g/h. Second: (2 − g)/(1 − h). Both are 0 for a missing call.
-pub(crate) struct Shares;
+pub(crate) type Tile<S, const ROWS: usize> = [f32x16<S>; ROWS];
 
 #[inline(always)]
-fn only<S: Simd>(simd: S, mask: fearless_simd::mask32x16<S>, value: f32x16<S>) -> f32x16<S> {
-    mask.select(value, f32x16::splat(simd, 0.0))
+fn rows_of<const ROWS: usize>(column: &Lanes, first: usize) -> &[f32; ROWS] {
+    &column.0.as_chunks().0[first / ROWS % (LANES / ROWS)]
 }
 
-impl Terms for Residual {
-    #[inline(always)]
-    fn store<S: Simd>(simd: S, h: f32x16<S>, code: i32x16<S>, first: &mut Lanes, _: &mut Lanes) {
-        let excess = code.to_float::<f32x16<S>>() - (h + h);
-        first.store(only(simd, code.simd_lt(MISSING), excess) / (-h).mul_add(h, h));
-    }
-}
-
-impl Terms for Excess {
-    #[inline(always)]
-    fn store<S: Simd>(simd: S, h: f32x16<S>, code: i32x16<S>, first: &mut Lanes, _: &mut Lanes) {
-        first.store(only(simd, code.simd_lt(MISSING), code.to_float::<f32x16<S>>() - (h + h)));
-    }
-}
-
-impl Terms for Likelihood {
-    #[inline(always)]
-    fn store<S: Simd>(simd: S, h: f32x16<S>, code: i32x16<S>, first: &mut Lanes, second: &mut Lanes) {
-        // Each allele is h or h − 1, so that r = 1/a + 1/b takes one division.
-        let one = f32x16::splat(simd, 1.0);
-        let a = h - only(simd, code.simd_lt(1), one);
-        let b = h - only(simd, code.simd_lt(2), one);
-        let called = code.simd_lt(MISSING);
-        let product = a * b;
-        first.store(only(simd, called, a + b) / product);
-        second.store(called.select(product, one));
-    }
-}
-
-impl Terms for Shares {
-    #[inline(always)]
-    fn store<S: Simd>(simd: S, h: f32x16<S>, code: i32x16<S>, first: &mut Lanes, second: &mut Lanes) {
-        let (copies, called) = (code.to_float::<f32x16<S>>(), code.simd_lt(MISSING));
-        first.store(only(simd, called, copies / h));
-        second.store(only(simd, called, (copies - 2.0) / (h - 1.0)));
-    }
-}
-
-/// The curvature g/h² + (2 − g)/(1 − h)² = 1/a² + 1/b², from the terms of [`Likelihood`].
+/// The inner products of the rows in the lanes of `own` with some rows of `others`. For Q and P they are h.
 #[inline(always)]
-pub(crate) fn weight<S: Simd>(simd: S, residual: f32x16<S>, product: f32x16<S>) -> f32x16<S> {
-    // A missing call gives −2, and so 0.
-    residual.mul_sub(residual, f32x16::splat(simd, 2.0) / product).max(0.0)
+pub(crate) fn inner<S: Simd, const ROWS: usize>(
+    simd: S,
+    own: &[Lanes],
+    others: &[Lanes],
+    first: usize,
+) -> Tile<S, ROWS> {
+    let mut tile = [f32x16::splat(simd, 0.0); ROWS];
+    let others = &others[..own.len()];
+    for a in 0..own.len() {
+        let (own, others) = (own[a].load(simd), rows_of::<ROWS>(&others[a], first));
+        for row in 0..ROWS {
+            tile[row] = own.mul_add(others[row], tile[row]);
+        }
+    }
+    tile
 }
 
-impl Tiles {
-    pub(crate) fn new() -> Self {
-        Self { first: [Lanes::ZERO; _], second: [Lanes([1.0; _]); _] }
+/// `sums[c] += Σ tile[row] · operand[c][first + row]`
+#[inline(always)]
+pub(crate) fn add_products<S: Simd, const ROWS: usize>(
+    simd: S,
+    tile: &Tile<S, ROWS>,
+    operand: &[Lanes],
+    first: usize,
+    sums: &mut [Lanes],
+) {
+    for (sum, column) in sums.iter_mut().zip(operand) {
+        let factors = rows_of::<ROWS>(column, first);
+        // Chains of four, which the CPU overlaps.
+        let mut total = sum.load(simd);
+        for chain in (0..ROWS).step_by(4) {
+            let mut part =
+                if chain == 0 { tile[0].mul_add(factors[0], total) } else { tile[chain] * factors[chain] };
+            for row in chain + 1..chain + 4 {
+                part = tile[row].mul_add(factors[row], part);
+            }
+            total = if chain == 0 { part } else { total + part };
+        }
+        sum.store(total);
     }
+}
 
-    /// Fills a row of the tiles for each row of `others`, whose number is a multiple of four.
-    #[inline(always)]
-    pub(crate) fn fill<S: Simd, T: Terms>(
-        &mut self,
-        simd: S,
-        panel: &[Lanes],
-        others: &[f32],
-        codes: impl Codes,
-    ) {
-        simd.vectorize(
-            #[inline(always)]
-            || {
-                let k = panel.len();
-                let quads = others.len() / (4 * k);
-                let (first, second) = (self.first.as_chunks_mut::<4>().0, self.second.as_chunks_mut::<4>().0);
-                for (others, out) in others.chunks_exact(4 * k).zip(first.iter_mut()) {
-                    let rows =
-                        [&others[..k], &others[k..][..k], &others[2 * k..][..k], &others[3 * k..][..k]];
-                    let mut h = [f32x16::splat(simd, 0.0); 4];
-                    for a in 0..k {
-                        let own = panel[a].load(simd);
-                        for row in 0..4 {
-                            h[row] = own.mul_add(rows[row][a], h[row]);
-                        }
-                    }
-                    for row in 0..4 {
-                        out[row].store(h[row]);
-                    }
-                }
-                // A loop of its own: in one with the above, the divisions stall the multiplications.
-                for (quad, (first, second)) in first[..quads].iter_mut().zip(second).enumerate() {
-                    let codes = codes.quad(simd, quad);
-                    for row in 0..4 {
-                        T::store(simd, first[row].load(simd), codes[row], &mut first[row], &mut second[row]);
-                    }
-                }
-            },
-        );
+/// The upper triangle of `first' second`, for each lane.
+#[inline(always)]
+pub(crate) fn pair_products<S: Simd>(simd: S, first: &[Lanes], second: &[Lanes], pairs: &mut [Lanes]) {
+    let mut pairs = pairs.iter_mut();
+    for (a, first) in first.iter().enumerate() {
+        let first = first.load(simd);
+        for (second, pair) in second[a..].iter().zip(&mut pairs) {
+            pair.store(first * second.load(simd));
+        }
     }
+}
+
+/// Runs `$body` for each `$row` of a tile, with its `$code`s. `$start` is the tile's first row in `$codes`.
+macro_rules! each_call {
+    ($simd:expr, $codes:expr, $start:expr, $rows:expr, $row:ident, $code:ident => $body:block) => {
+        crate::tile::each_call!(@quads [0 1 2 3] $simd, $codes, $start, $rows, $row, $code => $body)
+    };
+    // Written out, since a loop that the compiler leaves rolled puts the tile in memory.
+    (@quads [$($quad:literal)*] $simd:expr, $codes:expr, $start:expr, $rows:expr, $row:ident, $code:ident => $body:block) => {
+        $(if 4 * $quad < $rows {
+            let quad = genotypes::block::Codes::quad($codes, $simd, $start / 4 + $quad);
+            for place in 0..4 {
+                let ($row, $code) = ((4 * $quad + place) % $rows, quad[place]);
+                $body
+            }
+        })*
+    };
+}
+pub(crate) use each_call;
+
+/// 1/x where there is a call, and else 0. AVX-512's estimate is good to 6e-5, which moves no optimum.
+#[inline(always)]
+pub(crate) fn inverse<S: Simd>(simd: S, x: f32x16<S>, code: i32x16<S>) -> f32x16<S> {
+    let inverse = if is_wide::<S>() { x.approximate_recip() } else { f32x16::splat(simd, 1.0) / x };
+    if_called(simd, inverse, code)
+}
+
+#[inline(always)]
+pub(crate) fn if_called<S: Simd>(simd: S, value: f32x16<S>, code: i32x16<S>) -> f32x16<S> {
+    code.simd_lt(MISSING).select(value, f32x16::splat(simd, 0.0))
+}
+
+/// g − 2h, which means nothing for a missing call.
+#[inline(always)]
+pub(crate) fn excess<S: Simd>(h: f32x16<S>, code: i32x16<S>) -> f32x16<S> {
+    h.mul_add(-2.0, code.to_float::<f32x16<S>>())
+}
+
+/// All that a call gives to a Newton step.
+pub(crate) struct Call<S: Simd> {
+    /// The slope g/h − (2 − g)/(1 − h), which is 0 for a missing call.
+    pub(crate) residual: f32x16<S>,
+    /// The curvature g/h² + (2 − g)/(1 − h)², which is 0 for a missing call.
+    pub(crate) weight: f32x16<S>,
+    /// The product of the two alleles' probabilities, negative for a heterozygote and 1 for a missing call.
+    pub(crate) likelihood: f32x16<S>,
+}
+
+impl<S: Simd> Call<S> {
+    #[inline(always)]
+    pub(crate) fn new(simd: S, h: f32x16<S>, code: i32x16<S>) -> Self {
+        // Each allele is h or h − 1, so that r = 1/a + 1/b and w = 1/a² + 1/b² take one division.
+        let (a, b) = (code.simd_lt(1).select(h - 1.0, h), code.simd_lt(2).select(h - 1.0, h));
+        let likelihood = code.simd_lt(MISSING).select(a * b, f32x16::splat(simd, 1.0));
+        let inverse = inverse(simd, likelihood, code);
+        let residual = (a + b) * inverse;
+        Self { residual, weight: residual.mul_sub(residual, inverse + inverse), likelihood }
+    }
+}
+
+/// For EM: g/h and (2 − g)/(1 − h), which are 0 for a missing call.
+#[inline(always)]
+pub(crate) fn shares<S: Simd, const ROWS: usize>(
+    simd: S,
+    h: Tile<S, ROWS>,
+    codes: impl Codes,
+    start: usize,
+) -> [Tile<S, ROWS>; 2] {
+    let (mut counted, mut other) = (h, h);
+    each_call!(simd, codes, start, ROWS, row, code => {
+        let copies = code.to_float::<f32x16<S>>();
+        counted[row] = if_called(simd, copies / h[row], code);
+        other[row] = if_called(simd, (copies - 2.0) / (h[row] - 1.0), code);
+    });
+    [counted, other]
 }

@@ -12,49 +12,58 @@ use crate::workers::Workers;
 
 type Rows<'py> = Returned<'py, f32, Ix2>;
 
+/// As `Plan` in compute/cpu.py.
+#[derive(FromPyObject)]
+pub struct Plan<'py> {
+    moves_q: bool,
+    moves_p: bool,
+    em: bool,
+    fixed_p: Option<PyReadonlyArray1<'py, bool>>,
+    snp_weights: Option<PyReadonlyArray1<'py, u8>>,
+    ploidy: Option<PyReadonlyArray1<'py, u8>>,
+    thinning: usize,
+    phase: usize,
+    modelled: usize,
+}
+
 #[derive(IntoPyObject)]
 pub struct Outcome<'py> {
     p: Rows<'py>,
     pressure: Rows<'py>,
     p_gain: f64,
+    p_slope: Returned<'py, f64, Ix2>,
+    p_models: Rows<'py>,
     loglik: f64,
     q_gradient: Rows<'py>,
     q_hessian: Rows<'py>,
 }
 
 #[pyfunction]
-#[pyo3(signature = (workers, packed, q, p, *, moves_q, moves_p, em=false, fixed_p=None, snp_weights=None, ploidy=None, thinning=1, phase=0, stored=None))]
-#[expect(clippy::too_many_arguments, reason = "keyword arguments in Python")]
+#[pyo3(signature = (workers, packed, q, p, plan, stored=None))]
 pub fn sweep<'py>(
     workers: &Bound<'py, Workers>,
     packed: &Packed,
     q: PyReadonlyArray2<f32>,
     p: PyReadonlyArray2<f32>,
-    moves_q: bool,
-    moves_p: bool,
-    em: bool,
-    fixed_p: Option<PyReadonlyArray1<bool>>,
-    snp_weights: Option<PyReadonlyArray1<u8>>,
-    ploidy: Option<PyReadonlyArray1<u8>>,
-    thinning: usize,
-    phase: usize,
+    plan: Plan,
     mut stored: Option<PyReadwriteArray2<f32>>,
 ) -> PyResult<Outcome<'py>> {
     let (matrix, k) = (&packed.0, q.shape()[1]);
-    require(k > 0 && thinning > 0, "K and the thinning must be at least 1")?;
-    let fixed_p = optional(&fixed_p, "fixed_p", matrix.snps())?.map_or(Fixed::None, Fixed::Rows);
+    require(k > 0 && plan.thinning > 0, "K and the thinning must be at least 1")?;
+    let fixed_p = optional(&plan.fixed_p, "fixed_p", matrix.snps())?.map_or(Fixed::None, Fixed::Rows);
     let sweep = Sweep {
         matrix,
         k,
         q: values(&q, "q", &[matrix.samples(), k])?,
         p: values(&p, "p", &[matrix.snps(), k])?,
-        method: if em { Method::Em } else { Method::Newton },
-        fixed_p: if moves_p { fixed_p } else { Fixed::All },
-        moves_q,
-        snp_weights: optional(&snp_weights, "snp_weights", matrix.snps())?,
-        ploidy: optional(&ploidy, "ploidy", matrix.samples())?,
-        thinning,
-        phase,
+        method: if plan.em { Method::Em } else { Method::Newton },
+        fixed_p: if plan.moves_p { fixed_p } else { Fixed::All },
+        moves_q: plan.moves_q,
+        snp_weights: optional(&plan.snp_weights, "snp_weights", matrix.snps())?,
+        ploidy: optional(&plan.ploidy, "ploidy", matrix.samples())?,
+        thinning: plan.thinning,
+        phase: plan.phase,
+        modelled: plan.modelled,
     };
     let stored = match &mut stored {
         Some(stored) => {
@@ -63,12 +72,13 @@ pub fn sweep<'py>(
         }
         None => &mut [],
     };
-    let outcome = packed.run(workers, |context| sweep.run(context, stored))?;
-    let py = workers.py();
+    let (outcome, py) = (packed.run(workers, |context| sweep.run(context, stored))?, workers.py());
     Ok(Outcome {
         p: outcome.p.into_pyarray(py),
         pressure: outcome.pressure.into_pyarray(py),
         p_gain: outcome.p_gain,
+        p_slope: outcome.p_slope.into_pyarray(py),
+        p_models: outcome.p_models.into_pyarray(py),
         loglik: outcome.loglik,
         q_gradient: outcome.q_gradient.into_pyarray(py),
         q_hessian: outcome.q_hessian.into_pyarray(py),

@@ -1,5 +1,7 @@
 //! Runs a pass on a pool of our own, without the GIL, while the calling thread watches for Ctrl-C.
 
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -13,6 +15,11 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::errors::to_python;
 
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
+
+thread_local! {
+    /// Set while this thread does the jobs of a `map`.
+    static JOB: RefCell<Option<Arc<Context>>> = const { RefCell::new(None) };
+}
 
 /// The instruction sets that this CPU has, best first.
 fn levels() -> Vec<(&'static str, Level)> {
@@ -56,6 +63,40 @@ impl Workers {
             found.ok_or_else(|| PyValueError::new_err(format!("simd must be one of {:?}", simd_levels())))?;
         Ok(Self { threads: threads.max(1), simd, level, pool: Mutex::new(None) })
     }
+
+    /// Calls each job on one of the pool's threads, and gives their results in order. Small passes then need
+    /// no handing over between threads, and a thread that has run out of jobs helps with the others' passes.
+    fn map(&self, py: Python, jobs: Vec<Py<PyAny>>) -> PyResult<Vec<Py<PyAny>>> {
+        if jobs.len() < 2 || JOB.with_borrow(Option::is_some) {
+            return jobs.iter().map(|job| job.call0(py)).collect();
+        }
+        let (context, next) = (Arc::new(Context::new(self.level)), AtomicUsize::new(0));
+        let (results, failure) = (Mutex::new(vec![]), Mutex::new(None));
+        let work = |py: Python| {
+            while let (index, Ok(())) = (next.fetch_add(1, Ordering::Relaxed), context.proceed())
+                && let Some(job) = jobs.get(index)
+            {
+                match job.call0(py) {
+                    Ok(result) => results.lock().expect("no holder panics").push((index, result)),
+                    Err(error) => {
+                        failure.lock().expect("no holder panics").get_or_insert(error);
+                        context.cancel();
+                    }
+                }
+            }
+        };
+        self.watch(py, &context, || {
+            rayon::broadcast(|_| {
+                let outer = JOB.replace(Some(context.clone()));
+                Python::attach(work);
+                JOB.set(outer);
+            })
+        })?;
+        failure.into_inner().expect("no holder panics").map_or(Ok(()), Err)?;
+        let mut results = results.into_inner().expect("no holder panics");
+        results.sort_by_key(|&(index, _)| index);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
 }
 
 impl Workers {
@@ -78,14 +119,23 @@ impl Workers {
         py: Python,
         pass: impl FnOnce(&Context) -> genotypes::Result<T> + Send,
     ) -> PyResult<T> {
-        let (pool, context) = (self.pool()?, &Context::new(self.level));
+        // A job of `map` is on the pool already, and its caller is the one that watches.
+        if let Some(context) = JOB.with_borrow(Clone::clone) {
+            return py.detach(|| pass(&context)).map_err(to_python);
+        }
+        let context = &Context::new(self.level);
+        self.watch(py, context, || pass(context))?.map_err(to_python)
+    }
+
+    fn watch<T: Send>(&self, py: Python, context: &Context, work: impl FnOnce() -> T + Send) -> PyResult<T> {
+        let pool = self.pool()?;
         py.detach(|| {
             pool.in_place_scope(|scope| {
                 let (sender, receiver) = channel();
-                scope.spawn(move |_| drop(sender.send(pass(context))));
+                scope.spawn(move |_| drop(sender.send(work())));
                 loop {
                     match receiver.recv_timeout(SIGNAL_INTERVAL) {
-                        Ok(result) => return result.map_err(to_python),
+                        Ok(result) => return Ok(result),
                         Err(RecvTimeoutError::Timeout) => {
                             Python::attach(|py| py.check_signals()).inspect_err(|_| context.cancel())?;
                         }

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use fearless_simd::{i32x16, prelude::*};
+use fearless_simd::{Level, dispatch, i32x16, prelude::*, u64x8};
 
 use crate::lanes::LANES;
 use crate::reader::RowReader;
 use crate::{LOW_BITS, Matrix, Result};
 
-/// The most SNPs in a block, and the most samples that a kernel takes at once: three tiles fit in L1.
+/// The most SNPs in a block, and the most samples that a kernel takes at once.
 pub const TILE_ROWS: usize = 128;
 /// The code of a missing call. The other codes count the allele: 0, 1 or 2.
 pub const MISSING: i32 = 3;
@@ -20,16 +20,9 @@ struct Square([i32; LANES]);
 
 #[derive(Default)]
 pub struct Block {
-    /// By panel of SNPs, then by panel of samples. Padding is missing.
+    /// By panel of samples, then by panel of SNPs. Padding is missing.
     squares: Vec<Square>,
     stride: usize,
-}
-
-/// A place in a block: which SNP is there, and whether A1 is counted rather than A2.
-#[derive(Clone, Copy)]
-pub struct Slot {
-    pub snp: usize,
-    pub flipped: bool,
 }
 
 /// From .bed coding. `flip` is `LOW_BITS` to count A1, or else 0.
@@ -41,32 +34,53 @@ pub(crate) fn codes(word: u64, flip: u64) -> u64 {
 
 impl Block {
     /// Loads a run of SNPs in order, counting A2.
-    #[inline(always)]
     pub fn load(&mut self, matrix: &Matrix, snps: Range<usize>) -> Result<()> {
-        self.load_slots(matrix, snps.clone(), snps.map(|snp| Slot { snp, flipped: false }))
+        let order: Vec<_> = snps.clone().collect();
+        dispatch!(Level::new(), simd => self.load_in_order(simd, matrix, snps, &order, &[]))
     }
 
-    /// Loads those of a run of SNPs that are in `slots`, in that order.
+    /// Loads those of a run of SNPs that are in `order`. A set bit of a panel's `flips` counts A1 in that lane.
     #[inline(always)]
-    pub fn load_slots(
+    pub fn load_in_order<S: Simd>(
         &mut self,
+        simd: S,
         matrix: &Matrix,
         snps: Range<usize>,
-        slots: impl ExactSizeIterator<Item = Slot>,
+        order: &[usize],
+        flips: &[u16],
     ) -> Result<()> {
-        self.stride = matrix.samples().div_ceil(2 * LANES) * 2;
-        self.squares.resize(slots.len().div_ceil(LANES) * self.stride, Square([!0; LANES]));
-        if !slots.len().is_multiple_of(LANES) {
-            self.squares[slots.len() / LANES * self.stride..].fill(Square([!0; LANES]));
-        }
+        let sample_panels = matrix.samples().div_ceil(LANES);
+        self.stride = order.len().div_ceil(LANES);
+        self.squares.resize(sample_panels * self.stride, Square([!0; LANES]));
+        // A panel's rows, cut into runs of 16 words. Turning the 16 runs of one place gives 16 squares.
+        let mut places = vec![[Square([!0; LANES]); LANES]; sample_panels.div_ceil(LANES)];
         let mut reader = RowReader::new(matrix, snps);
-        for (place, slot) in slots.enumerate() {
-            let (pairs, _) = self.squares[place / LANES * self.stride..][..self.stride].as_chunks_mut::<2>();
-            let flip = if slot.flipped { LOW_BITS } else { 0 };
-            for (pair, &word) in pairs.iter_mut().zip(reader.row(slot.snp)?) {
-                let codes = codes(word, flip);
-                pair[0].0[place % LANES] = codes as i32;
-                pair[1].0[place % LANES] = (codes >> 32) as i32;
+        for (panel, snps) in order.chunks(LANES).enumerate() {
+            for lane in 0..LANES {
+                let words = match snps.get(lane) {
+                    Some(&snp) => reader.row(snp)?,
+                    None => &[],
+                };
+                let (runs, last) = words.as_chunks::<{ LANES / 2 }>();
+                let mut padded = [LOW_BITS; LANES / 2];
+                for index in 0..LANES / 2 {
+                    padded[index] = last.get(index).copied().unwrap_or(LOW_BITS);
+                }
+                let flip =
+                    if flips.get(panel).is_some_and(|flips| flips >> lane & 1 == 1) { LOW_BITS } else { 0 };
+                for (index, place) in places.iter_mut().enumerate() {
+                    let mut run = *runs.get(index).unwrap_or(&padded);
+                    for word in &mut run {
+                        *word = codes(*word, flip);
+                    }
+                    u64x8::load_array(simd, run).bitcast::<i32x16<S>>().store_array(&mut place[lane].0);
+                }
+            }
+            let mut squares = self.squares[panel..].iter_mut().step_by(self.stride);
+            for place in &places {
+                for (word, square) in transposed(simd, place).into_iter().zip(&mut squares) {
+                    word.store_array(&mut square.0);
+                }
             }
         }
         Ok(())
@@ -75,14 +89,32 @@ impl Block {
     /// One panel of SNPs in lanes; rows are the samples from `first_sample`, a multiple of 16, on.
     #[inline(always)]
     pub fn snps_in_lanes(&self, panel: usize, first_sample: usize) -> impl Codes {
-        SnpsInLanes(&self.squares[panel * self.stride + first_sample / LANES..])
+        SnpsInLanes {
+            squares: &self.squares[first_sample / LANES * self.stride + panel..],
+            stride: self.stride,
+        }
     }
 
     /// One panel of samples in lanes; rows are the block's SNPs.
     #[inline(always)]
     pub fn samples_in_lanes(&self, panel: usize) -> impl Codes {
-        SamplesInLanes { squares: &self.squares[panel..], stride: self.stride }
+        SamplesInLanes(&self.squares[panel * self.stride..][..self.stride])
     }
+}
+
+#[inline(always)]
+fn transposed<S: Simd>(simd: S, squares: &[Square; LANES]) -> [i32x16<S>; LANES] {
+    let mut rows = [i32x16::splat(simd, 0); LANES];
+    for row in 0..LANES {
+        rows[row] = i32x16::load_array_ref(simd, &squares[row].0);
+    }
+    for _ in 0..LANES.ilog2() {
+        let old = rows;
+        for row in 0..LANES / 2 {
+            (rows[2 * row], rows[2 * row + 1]) = old[row].interleave(old[row + LANES / 2]);
+        }
+    }
+    rows
 }
 
 pub trait Codes: Copy {
@@ -91,27 +123,28 @@ pub trait Codes: Copy {
 }
 
 #[derive(Clone, Copy)]
-struct SnpsInLanes<'a>(&'a [Square]);
+struct SnpsInLanes<'a> {
+    squares: &'a [Square],
+    stride: usize,
+}
 
 impl Codes for SnpsInLanes<'_> {
     #[inline(always)]
     fn quad<S: Simd>(self, simd: S, quad: usize) -> [i32x16<S>; 4] {
-        let words = i32x16::load_array_ref(simd, &self.0[quad / 4].0) >> (8 * (quad % 4) as u32);
+        let words =
+            i32x16::load_array_ref(simd, &self.squares[quad / 4 * self.stride].0) >> (8 * (quad % 4) as u32);
         [words & 3, (words >> 2) & 3, (words >> 4) & 3, (words >> 6) & 3]
     }
 }
 
 #[derive(Clone, Copy)]
-struct SamplesInLanes<'a> {
-    squares: &'a [Square],
-    stride: usize,
-}
+struct SamplesInLanes<'a>(&'a [Square]);
 
 impl Codes for SamplesInLanes<'_> {
     #[inline(always)]
     fn quad<S: Simd>(self, simd: S, quad: usize) -> [i32x16<S>; 4] {
         let shifts = i32x16::load_array(simd, [0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30]);
-        let words = &self.squares[quad / 4 * self.stride].0[4 * (quad % 4)..][..4];
+        let words = &self.0[quad / 4].0[4 * (quad % 4)..][..4];
         let mut codes = [shifts; 4];
         for row in 0..4 {
             codes[row] = (i32x16::splat(simd, words[row]) >> shifts) & 3;

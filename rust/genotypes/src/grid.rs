@@ -59,8 +59,13 @@ impl Grid {
 
     /// A whole number of blocks for each stripe, and several for each thread.
     fn slab_blocks(&self) -> usize {
-        let per_thread = (SLAB_BYTES_PER_THREAD / (self.block_snps * self.bytes_per_snp)).max(4);
+        let per_thread = (SLAB_BYTES_PER_THREAD / (self.block_snps * self.bytes_per_snp)).max(2);
         (per_thread * rayon::current_num_threads()).next_multiple_of(self.stripes)
+    }
+
+    /// What a pass holds at once of prepared blocks, on the current pool.
+    pub fn slab_bytes(&self) -> usize {
+        2 * self.slab_blocks().min(self.blocks()) * self.block_snps * self.bytes_per_snp
     }
 
     /// Runs `visit` on each block with its item of `outputs`. `Scratch` is kept between a thread's blocks.

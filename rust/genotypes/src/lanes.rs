@@ -1,8 +1,7 @@
 //! Sixteen rows side by side, and the one matrix product that every kernel is built on.
 //!
 //! A *panel* is 16 rows of a matrix, stored as one [`Lanes`] a column. Kernels keep the rows that they
-//! update in lanes and broadcast the rows that they sum over, so nothing is ever added across lanes and
-//! the result does not depend on the width of the CPU's vectors.
+//! update in lanes and broadcast the rows that they sum over, so nothing is added across lanes.
 
 use fearless_simd::{f32x16, prelude::*};
 use rayon::prelude::*;
@@ -25,6 +24,12 @@ impl Lanes {
     pub fn store<S: Simd>(&mut self, value: f32x16<S>) {
         value.store_array(&mut self.0);
     }
+}
+
+/// Whether one register holds all the lanes. Kernels then need more sums in flight, and have room for them.
+#[inline(always)]
+pub const fn is_wide<S: Simd>() -> bool {
+    S::f32s::LEN >= LANES
 }
 
 /// Writes a row into one lane of a panel.
@@ -79,9 +84,10 @@ pub fn accumulate<S: Simd>(
     sums: &mut [Lanes],
 ) {
     // Six sums fill 12 of AVX2's 16 registers. Even strips keep the last one from idling the FMA units.
+    let most = if is_wide::<S>() { 12 } else { 6 };
     let width = sums.len();
     let mut done = 0;
-    for strips_left in (1..=width.div_ceil(6)).rev() {
+    for strips_left in (1..=width.div_ceil(most)).rev() {
         let strip = (width - done).div_ceil(strips_left);
         let (rows, operand, sums) = (rows.clone(), &operand[done..], &mut sums[done..]);
         match strip {
@@ -90,6 +96,12 @@ pub fn accumulate<S: Simd>(
             3 => accumulate_strip::<S, 3>(simd, tile, rows, operand, width, sums),
             4 => accumulate_strip::<S, 4>(simd, tile, rows, operand, width, sums),
             5 => accumulate_strip::<S, 5>(simd, tile, rows, operand, width, sums),
+            7 if is_wide::<S>() => accumulate_strip::<S, 7>(simd, tile, rows, operand, width, sums),
+            8 if is_wide::<S>() => accumulate_strip::<S, 8>(simd, tile, rows, operand, width, sums),
+            9 if is_wide::<S>() => accumulate_strip::<S, 9>(simd, tile, rows, operand, width, sums),
+            10 if is_wide::<S>() => accumulate_strip::<S, 10>(simd, tile, rows, operand, width, sums),
+            11 if is_wide::<S>() => accumulate_strip::<S, 11>(simd, tile, rows, operand, width, sums),
+            12 if is_wide::<S>() => accumulate_strip::<S, 12>(simd, tile, rows, operand, width, sums),
             _ => accumulate_strip::<S, 6>(simd, tile, rows, operand, width, sums),
         }
         done += strip;
