@@ -9,6 +9,7 @@ from openadmix.ancestry.ascent import Ascent
 from openadmix.ancestry.levels import coarse_start
 from openadmix.ancestry.matching import match_columns
 from openadmix.ancestry.starts import em_start
+from openadmix.ancestry.views import View
 from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.steps import Fold, Method, Terms
 from openadmix.evaluate.metrics import rmse
@@ -100,7 +101,7 @@ def test_a_fit_cut_short_says_so(cohort, capsys):
 
 def converge(calls, terms, k=3, start=None):
     engine = CpuEngine(oa.open_genotypes(calls))
-    ascent = Ascent(engine, terms, start or coarse_start(engine, terms, k, np.random.default_rng(0)))
+    ascent = Ascent(engine, terms, start or coarse_start(View(engine, terms), k, np.random.default_rng(0)))
     assert ascent.run(1e-10, 500)
     return ascent.finish()
 

@@ -43,6 +43,9 @@ class Removal(NamedTuple):
     loss: float
     """Of log-likelihood, in the normal approximation. The true loss is within about a fifth of it."""
 
+    def proportions(self, q: Floats) -> Floats:
+        return on_simplex(np.delete(q + np.outer(q[:, self.columns[0]], self.heirs), self.columns[0], axis=1))
+
     def apply(self, point: Point) -> Point:
         q, k = point.q.astype(np.float64), len(self.heirs)
         kept = np.arange(k) != self.columns[0]

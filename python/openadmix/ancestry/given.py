@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from openadmix import _core
 from openadmix.ancestry.ascent import Ascent
 from openadmix.ancestry.levels import COARSE_GAIN, COARSE_SWEEPS, coarse_start
-from openadmix.ancestry.matching import match_columns
 from openadmix.ancestry.starts import frequencies_from_proportions, on_simplex, proportions_from_frequencies
+from openadmix.ancestry.views import View
 from openadmix.arrays import Flags, Floats, Indices, floats, spread
 from openadmix.compute.engine import Engine
 from openadmix.compute.steps import Point, Terms
@@ -68,10 +68,14 @@ def labelled_proportions(labels: Labels, samples: pl.DataFrame | int, k: int | N
     return q, (*names, *(next(spare) for _ in range(k - len(names))))
 
 
-def start_from_known(engine: Engine, terms: Terms, q: Known | None, p: Known | None, rng: np.random.Generator) -> Point:
-    """A start that holds the known rows."""
+def start_from_known(
+    engine: Engine, terms: Terms, q: Known | None, p: Known | None, rng: np.random.Generator, at_random: bool
+) -> Point:
+    """A start that holds the known rows. The others follow from those, unless they are to start `at_random`."""
     genotypes, free = engine.genotypes, replace(terms, fixed_q=False, fixed_p=False)
-    if p is not None and p.rows.any():
+    if at_random and (known := q or p):
+        proportions = on_simplex(rng.random((genotypes.n_samples, known.values.shape[1])))
+    elif p is not None and p.rows.any():
         snps = np.flatnonzero(p.rows)
         proportions = _projected(
             engine.on(genotypes.subset(variants=snps)), free.subset(slice(None), snps), p.values[snps]
@@ -86,8 +90,7 @@ def start_from_known(engine: Engine, terms: Terms, q: Known | None, p: Known | N
         proportions = proportions_from_frequencies(engine, frequencies)
     else:
         # Some population has no known member, so it has to be found.
-        found = coarse_start(engine, free, q.values.shape[1], rng).q
-        proportions = floats(found[:, match_columns(found[q.rows], q.values[q.rows])])
+        return coarse_start(View(engine, replace(terms, fixed_p=False), q.values), q.values.shape[1], rng)
     if q is not None:
         proportions = np.where(q.rows[:, None], q.values, proportions)
     if p is not None and p.rows.all():
@@ -107,4 +110,4 @@ def _projected(engine: Engine, terms: Terms, p: Floats) -> Floats:
     ascent = Ascent(view, terms, Point(proportions_from_frequencies(view, p[snps]), p[snps]))
     ascent.run(COARSE_GAIN * p.shape[1] / len(snps), COARSE_SWEEPS)
     # More SNPs will lift some proportions off the bound, from which Newton's method rises only slowly.
-    return on_simplex(np.maximum(ascent.ahead.q, 0.001))
+    return on_simplex(np.maximum(ascent.q, 0.001))

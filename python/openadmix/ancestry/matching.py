@@ -49,6 +49,21 @@ def match_columns(q: ArrayLike, reference: ArrayLike) -> Indices:
     return np.asarray(linear_sum_assignment(similarity(as_proportions(reference), as_proportions(q)), maximize=True)[1])
 
 
+def nearest_columns(q: Floats, reference: Floats) -> Floats:
+    """For each column of `reference`, the nearest of `q`. It is quick, but may take one twice."""
+    return q[:, (np.einsum("ia,ia->a", q, q)[:, None] - 2 * q.T @ reference).argmin(axis=0)]
+
+
+def largest_difference(q: Floats, reference: Floats) -> float:
+    """Between two fits' proportions, in any order of the columns."""
+    return float(np.abs(nearest_columns(q, reference) - reference).max())
+
+
+def moved_share(q: Floats, reference: Floats) -> float:
+    """The share of all ancestry that two fits put in different populations."""
+    return float(np.abs(nearest_columns(q, reference) - reference).sum() / (2 * len(q)))
+
+
 def following(q: ArrayLike, previous: ArrayLike) -> Indices:
     """The columns of `q` that match those of `previous`, which has no more, and then the rest."""
     matched = match_columns(q, previous)

@@ -1,127 +1,146 @@
-"""The search for the best of the likelihood's many optima.
+"""The search among the likelihood's optima: starts from many sources are climbed, for as long as doubt remains."""
 
-Optima differ in which groups of samples get a population. When more groups deserve one than K allows, the search
-gives them all one, and then takes away those whose loss costs least.
-"""
-
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from openadmix import runtime
-from openadmix.ancestry import edits
+from openadmix.ancestry import candidates, edits
 from openadmix.ancestry.ascent import Ascent
-from openadmix.ancestry.starts import frequencies_from_proportions, proportions_from_scores
+from openadmix.ancestry.candidates import Candidates, by_rank
+from openadmix.ancestry.effort import Effort, Rival
+from openadmix.ancestry.matching import largest_difference, moved_share
+from openadmix.ancestry.race import Entrant, race, upper_bound
+from openadmix.ancestry.views import View
 from openadmix.arrays import Floats
-from openadmix.compute.engine import Engine
-from openadmix.compute.pca import Components, cluster_centres
-from openadmix.compute.steps import Point, Terms
 
-# The populations added in each round. One finds the best swap; several find groups that must change together.
-SPARE_POPULATIONS = (1, 5, 1)
-# A group is in the contest if its eigenvalue is at least this share of the weakest that K has room for.
-CONTESTED = 0.75
-KMEANS_TRIES = 8
-# An ascent is credited with this many more sweeps as good as its last.
-OPTIMISM = 3.0
-SETTLED = 1e-6
-# Among groups that are only noise, a race could go on for very long.
-RACE_SWEEPS = 40
-# Sweeps after which a fit is good enough to build on: the first, one with spare populations, one just pruned.
-FIRST_SWEEPS, GROWN_SWEEPS, PRUNED_SWEEPS = 3, 6, 2
-# A removal that has not been tried may lose as little as this share of its estimate.
-LEAST_LOSS = 0.9
-# Of the removals with the least expected loss, this many are raced.
-CONTENDERS = 10
+type Source = Callable[[np.random.Generator], Ascent]
 
-
-@dataclass
-class _Entrant:
-    hope: float
-    """The highest log-likelihood that it might reach."""
-    begin: Callable[[], Ascent]
-    ascent: Ascent | None = None
-
-    def advance(self) -> None:
-        ascent = self.ascent = self.ascent or self.begin()
-        ascent.step()
-        self.hope = ascent.loglik
-        if not ascent.has_converged(SETTLED):
-            self.hope += OPTIMISM * max(ascent.expected, ascent.gain / 2 if ascent.gain < math.inf else 0)
-
-
-def _race(entrants: Sequence[_Entrant], least_sweeps: int = 1) -> tuple[int, Ascent]:
-    """Advances the most hopeful entrant until one stands above the hopes of all the others."""
-    for _ in range(RACE_SWEEPS):
-        lead, *others = sorted(entrants, key=lambda entrant: -entrant.hope)
-        if lead.ascent and (
-            lead.ascent.has_converged(SETTLED)
-            or (lead.ascent.sweeps >= least_sweeps and all(other.hope <= lead.ascent.loglik for other in others))
-        ):
-            break
-        lead.advance()
-    begun = [(index, entrant.ascent) for index, entrant in enumerate(entrants) if entrant.ascent]
-    return max(begun, key=lambda pair: pair[1].loglik)
+# The values below were chosen on the panels of benches/wild.py with seeds under 100.
+KEPT_OPTIMA = 8
+# The gain left, for each call, at which a candidate stops. Near-copies of an optimum may differ by less than 1.
+SETTLED = 3e-7
+MAX_SWEEPS = 120
+# A candidate is credited with this many more sweeps like its last, and this many for each that it has made: where
+# the populations are only noise, gains fall as a power of the sweeps.
+OPTIMISM, GROWING_OPTIMISM = 2.0, 2.0
+# No proportion differs by the first between two climbs of one optimum, nor by the second between near-copies.
+SAME_OPTIMUM, SAME_GROUPS = 0.015, 0.5
+# A fit with a spare population climbs for so many sweeps, and then so many of its removals are raced.
+GROWN_SWEEPS, RACED_REMOVALS = 4, 4
+# Among drifted groups, a removal may lose as little as this share of its estimate.
+LEAST_LOSS = 0.6
 
 
 class Search:
-    def __init__(self, engine: Engine, terms: Terms, components: Components, rng: np.random.Generator) -> None:
-        self._engine, self._terms, self._components, self._rng = engine, terms, components, rng
+    """Its result depends on the seed, and never on the threads: each round's candidates are judged together."""
 
-    def best(self, k: int) -> Ascent:
-        """An ascent that has begun to climb the best optimum found."""
-        runtime.status(f"K = {k}: searching for the best optimum")
-        scores, eigenvalues = self._components
-        entrants = [self._from_clusters(k)]
-        _, best = _race(entrants, least_sweeps=FIRST_SWEEPS)
-        least_eigenvalue = CONTESTED * eigenvalues[k - 2]
-        tried = 0
-        for most in SPARE_POPULATIONS if k > 1 else ():
-            axes = edits.unexplained(best.ahead.q, scores, least_eigenvalue, min(most, len(scores) - k))
-            if axes.shape[1] > tried:
-                entrants.append(self._pruned(edits.with_populations(best.ahead.q, axes), k))
-                winner, best = _race(entrants)
-                tried = 0 if winner == len(entrants) - 1 else axes.shape[1]
-        return best
+    def __init__(self, view: View, guesses: Candidates, first: Sequence[Ascent], seed: int) -> None:
+        self._view, self._guesses, self._seed, self._k = view, guesses, seed, first[0].k
+        self.optima = sorted(first, key=lambda ascent: -ascent.loglik)
+        """The best distinct ones so far, best first. Those far behind have not been climbed to the top."""
 
-    def _ascent(self, start: Point) -> Ascent:
-        return Ascent(self._engine.on(self._engine.genotypes), self._terms, start)
+    def explore(self, is_thinned: bool) -> None:
+        """In a thinned view only the grouping of the samples counts, since finer differences would not carry over."""
+        sources = [*self._regroupings(), *(() if is_thinned else self._adjustments())]
+        effort = Effort(self._view, self.optima[0].ahead, len(sources), is_thinned)
+        if effort.wants_more():
+            for ascent in self.optima:
+                ascent.run(SETTLED, ascent.sweeps + MAX_SWEEPS)
+            self._admit([])
+        while effort.wants_more():
+            runtime.status(f"K = {self._k}: searching among optima, round {effort.rounds + 1}")
+            leader = self.optima[0]
+            sweeps = self.try_all(sources, effort.rounds)
+            best, *others = self.optima
+            regrouped = largest_difference(best.q, leader.q) > SAME_GROUPS
+            rivals = [Rival(best.loglik - other.loglik, moved_share(other.q, best.q)) for other in others]
+            effort.record(sweeps, best.loglik - leader.loglik if regrouped or not is_thinned else 0, rivals)
 
-    def _from_proportions(self, q: Floats) -> _Entrant:
-        return _Entrant(math.inf, lambda: self._ascent(Point(q, frequencies_from_proportions(self._engine, q))))
+    def try_all(self, sources: Sequence[Source], number: int) -> int:
+        """One round. Returns the sweeps of its candidates."""
 
-    def _from_clusters(self, k: int) -> _Entrant:
-        scores = self._components.scores[:, : max(k - 1, 1)]
-        centres = cluster_centres(scores, k, KMEANS_TRIES, self._rng)[0]
-        return self._from_proportions(proportions_from_scores(scores, centres, self._rng))
+        def attempt(index: int) -> Ascent:
+            return self._climbed(sources[index](np.random.default_rng([self._seed, number, index])))
 
-    def _pruned(self, q: Floats, k: int) -> _Entrant:
-        """Fits too many populations, and removes them one at a time."""
-        _, parent = _race([self._from_proportions(q)], least_sweeps=GROWN_SWEEPS)
-        names = list(range(q.shape[1]))
-        # What each removal lost when it was last tried, over its estimate. It seldom needs trying again.
-        ratios: dict[tuple[int, ...], float] = {}
+        found = runtime.in_parallel(attempt, range(len(sources)))
+        self._admit(found)
+        return sum(ascent.sweeps for ascent in found)
 
-        def key(removal: edits.Removal) -> tuple[int, ...]:
-            return tuple(names[column] for column in removal.columns)
+    def from_neighbour(self, q: Floats, rng: np.random.Generator) -> Ascent:
+        """From a fit with fewer populations by splits, or from one with more by removals."""
+        while q.shape[1] < self._k:
+            q = self._guesses.split(q, rng)
+        ascent = self._view.from_proportions(q)
+        while ascent.k > self._k:
+            ascent = self._pruned(ascent)
+        return ascent
 
-        def least_loss(removal: edits.Removal) -> float:
-            return ratios.get(key(removal), LEAST_LOSS) * removal.loss
+    def _regroupings(self) -> list[Source]:
+        view, guesses, k = self._view, self._guesses, self._k
 
-        while True:
-            # An early merge would spoil two candidates for the places that remain.
-            removals = sorted(edits.removals(parent.ahead, merges=len(names) == k + 1), key=least_loss)[:CONTENDERS]
-            ceiling = parent.loglik + parent.expected
-            entrants = [_Entrant(ceiling - least_loss(r), partial(self._without, r, parent.ahead)) for r in removals]
-            winner, parent = _race(entrants, least_sweeps=PRUNED_SWEEPS)
-            for removal, entrant in zip(removals, entrants, strict=True):
-                ratios[key(removal)] = (ceiling - entrant.hope) / max(removal.loss, 1e-9)
-            del names[removals[winner].columns[0]]
-            if len(names) == k:
-                return entrants[winner]
+        def grown(q: Floats) -> Ascent:
+            return self._pruned(view.from_proportions(q), keeps_last=True)
 
-    def _without(self, removal: edits.Removal, point: Point) -> Ascent:
-        return self._ascent(removal.apply(point))
+        def exchanged(rng: np.random.Generator) -> Floats:
+            return candidates.borrowed(candidates.reduced(self._parent(rng).ahead, rng), self._other(rng), rng)
+
+        # The slowest come first, so that threads finish together.
+        return [
+            lambda rng: grown(guesses.split(self._parent(rng).q, rng)),
+            lambda rng: grown(candidates.borrowed(self._parent(rng).q, self._other(rng), rng)),
+            partial(view.from_random, k),
+            lambda rng: view.from_proportions(guesses.clustered(k, rng)),
+            lambda rng: view.from_proportions(guesses.from_tree(k, rng)),
+            lambda rng: view.from_proportions(exchanged(rng)),
+        ]
+
+    def _adjustments(self) -> list[Source]:
+        start = self._view.from_proportions
+        return [
+            lambda rng: start(candidates.softened(self._parent(rng).q, rng)),
+            lambda rng: start(candidates.shaken(self._parent(rng).q, rng)),
+            lambda rng: start(candidates.nudged(self.optima[0].q, rng)),
+            lambda rng: start(candidates.blended(self.optima[0].q, self._other(rng), rng)),
+        ]
+
+    def _parent(self, rng: np.random.Generator) -> Ascent:
+        return self.optima[by_rank(min(3, len(self.optima)), rng) * rng.integers(2)]
+
+    def _other(self, rng: np.random.Generator) -> Floats:
+        others = self.optima[1:] or self.optima
+        return others[by_rank(len(others), rng)].q
+
+    def _pruned(self, parent: Ascent, keeps_last: bool = False) -> Ascent:
+        parent.run(SETTLED, parent.sweeps + GROWN_SWEEPS)
+        point, ceiling = parent.ahead, parent.loglik + parent.expected
+        removals = [
+            own for own in edits.removals(point, merges=True) if not (keeps_last and parent.k - 1 in own.columns)
+        ]
+        entrants = [
+            Entrant(ceiling - LEAST_LOSS * removal.loss, partial(self._view.without, removal, point))
+            for removal in sorted(removals, key=lambda removal: removal.loss)[:RACED_REMOVALS]
+        ]
+        return race(entrants, least_sweeps=2)[1]
+
+    def _climbed(self, ascent: Ascent) -> Ascent:
+        """Until it settles, cannot win, or joins a known optimum."""
+        bars = [(other.loglik, other.q) for other in self.optima[: KEPT_OPTIMA // 2]]
+
+        def is_over(ascent: Ascent) -> bool:
+            if ascent.sweeps < 3:
+                return False
+            if upper_bound(ascent, OPTIMISM + GROWING_OPTIMISM * ascent.sweeps) < bars[0][0]:
+                return True
+            return any(ascent.loglik <= loglik and largest_difference(ascent.q, q) < SAME_OPTIMUM for loglik, q in bars)
+
+        ascent.run(SETTLED, MAX_SWEEPS, is_over)
+        return ascent
+
+    def _admit(self, found: Sequence[Ascent]) -> None:
+        kept: list[Ascent] = []
+        for ascent in sorted([*self.optima, *found], key=lambda ascent: -ascent.loglik):
+            if len(kept) < KEPT_OPTIMA and all(largest_difference(ascent.q, other.q) >= SAME_OPTIMUM for other in kept):
+                kept.append(ascent)
+        self.optima = kept

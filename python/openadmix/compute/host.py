@@ -39,7 +39,7 @@ class HostState(State):
 
     def _newton_step(self, sums: SnpSums, price: Floats | None) -> tuple[Floats, float, Curvature | None]:
         gradient = sums.by_sample.gradient if price is None else sums.by_sample.gradient - price
-        if np.any(self.terms.fixed_q):
+        if not self.terms.all_free:
             gradient = np.where(np.reshape(self.terms.fixed_q, (-1, 1)), 0, gradient)
         models = Quadratics(self.q, gradient, sums.by_sample.hessian)
         solver = models.solver(simplex=True)

@@ -37,10 +37,16 @@ class Survey(NamedTuple):
     components: Components
 
 
-def principal_components(engine: Engine, count: int, rng: np.random.Generator) -> Components:
+def principal_components(
+    engine: Engine,
+    count: int,
+    rng: np.random.Generator,
+    least_variance: float = LEAST_VARIANCE,
+    rounds: int = MAX_ROUNDS,
+) -> Components:
     n_samples = engine.genotypes.n_samples
     moments = Moments.of(engine)
-    scale = 1 / np.sqrt(np.maximum(moments.mean * (1 - moments.mean / 2), LEAST_VARIANCE))
+    scale = 1 / np.sqrt(np.maximum(moments.mean * (1 - moments.mean / 2), least_variance))
     coding = moments.coding(scale)
     noise = max(float(moments.squares @ scale**2) / n_samples, 1e-9)
 
@@ -48,17 +54,21 @@ def principal_components(engine: Engine, count: int, rng: np.random.Generator) -
         loadings = engine.product(coding, floats(basis), by_snp=True)
         return engine.product(coding, loadings, by_snp=False).astype(np.float64) / noise
 
-    return leading_components(times_covariance, n_samples, count, rng)
+    return leading_components(times_covariance, n_samples, count, rng, rounds)
 
 
 def leading_components(
-    times_covariance: Callable[[Doubles], Doubles], n_samples: int, count: int, rng: np.random.Generator
+    times_covariance: Callable[[Doubles], Doubles],
+    n_samples: int,
+    count: int,
+    rng: np.random.Generator,
+    rounds: int = MAX_ROUNDS,
 ) -> Components:
     """Of a samples × samples matrix that is known only by its products. Components beyond its rank are zero."""
     width = min(count + SPARE_COMPONENTS, n_samples)
     image = rng.standard_normal((n_samples, width))
     eigenvalues = np.zeros(width)
-    for _ in range(MAX_ROUNDS):
+    for _ in range(rounds):
         basis = np.linalg.qr(image)[0]
         image = times_covariance(basis)
         # Nyström's approximation, which is a half step ahead of the eigenvalues of basis' · image.
@@ -73,33 +83,37 @@ def leading_components(
     return Components(np.pad(scores, ((0, 0), (0, padding))), np.pad(eigenvalues[:count], (0, padding)))
 
 
-def survey(engine: Engine, needed: int, count: int, rng: np.random.Generator, offset: float) -> Survey:
-    """`count` components of the smallest view in which the first `needed` stand clear of the noise.
-
-    Each `offset`, from 0 to below 1, takes other samples and SNPs into a view.
-    """
+def survey(engine: Engine, needed: int, count: int, rng: np.random.Generator, first: tuple[int, int]) -> Survey:
+    """`count` components of the smallest view, from the shape `first` up, in which `needed` stand clear of noise."""
     genotypes = engine.genotypes
 
     def components_of(samples: Indices, snps: Indices) -> Components:
         return principal_components(engine.on(genotypes.subset(samples, snps)), count, rng)
 
-    return clear_view((genotypes.n_samples, genotypes.n_variants), needed, components_of, offset)
+    return clear_view((genotypes.n_samples, genotypes.n_variants), needed, components_of, first)
 
 
 def clear_view(
-    whole: tuple[int, int], needed: int, components_of: Callable[[Indices, Indices], Components], offset: float = 0.0
+    whole: tuple[int, int],
+    needed: int,
+    components_of: Callable[[Indices, Indices], Components],
+    first: tuple[int, int] | None = None,
 ) -> Survey:
     affordable = max(ALWAYS_AFFORDABLE_CALLS, whole[0] * whole[1] // 16)
-    shape = _thinned(whole[0], FIRST_SAMPLES), _thinned(whole[1], FIRST_SNPS)
+    shape = first or first_shape(whole)
     while True:
         runtime.status(f"Principal components of {shape[0]:,} samples x {shape[1]:,} SNPs")
-        samples, snps = spread(whole[0], shape[0], offset), spread(whole[1], shape[1], offset)
+        samples, snps = spread(whole[0], shape[0]), spread(whole[1], shape[1])
         components = components_of(samples, snps)
         clarity = _clarity(components.eigenvalues[max(needed, 1) - 1], shape[0] / shape[1], shape[1] == whole[1])
         larger = next_shape(shape, whole)
         if clarity >= CLEAR_ENOUGH or larger == shape or larger[0] * larger[1] > affordable:
             return Survey(samples, snps, components)
         shape = larger
+
+
+def first_shape(whole: tuple[int, int]) -> tuple[int, int]:
+    return _thinned(whole[0], FIRST_SAMPLES), _thinned(whole[1], FIRST_SNPS)
 
 
 def next_shape(shape: tuple[int, int], whole: tuple[int, int]) -> tuple[int, int]:

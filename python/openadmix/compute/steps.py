@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -52,15 +53,19 @@ class Terms:
     """Calls that count for one allele, whatever `ploidy` says."""
     sparsity: Sparsity | None = None
 
-    @property
+    @cached_property
     def all_free(self) -> bool:
         return not (np.any(self.fixed_q) or np.any(self.fixed_p))
 
+    @cached_property
+    def _all_fixed(self) -> tuple[bool, bool]:
+        return bool(np.all(self.fixed_q)), bool(np.all(self.fixed_p))
+
     def moves_q(self, method: Method) -> bool:
-        return method is not Method.SCORE and not np.all(self.fixed_q)
+        return method is not Method.SCORE and not self._all_fixed[0]
 
     def moves_p(self, method: Method) -> bool:
-        return method is not Method.SCORE and not np.all(self.fixed_p)
+        return method is not Method.SCORE and not self._all_fixed[1]
 
     def subset(self, samples: Indices | slice, snps: Indices | slice) -> Self:
         return replace(
