@@ -2,19 +2,18 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 
 import openadmix as oa
-from harness import HERE, OPENADMIX, WORK, choose, clocked, peer, print_header, print_row, timed
+from harness import OPENADMIX, WORK, choose, clocked, peer, print_header, print_row, timed
+from make_truth import DATA
 from score_fit import score
 from wild import wild_panel
 
 STARTS = 50
 # The search's settings were chosen on seeds under 100.
 SEEDS = range(*map(int, os.environ.get("OPENADMIX_BENCH_SEEDS", "1000 1100").split()))
-DATA = Path(os.environ.get("OPENADMIX_BENCH_DATA", HERE.parents[1] / "shared/data"))
 SMALL = {"ipyrad": "ipyrad.vcf.gz", "anolis": "anolis.bed", "radseq": "radseq.bed"}
 LARGE = {name: f"{name}.bed" for name in ("hapmap3", "hapmap3_957", "1kg_phase1", "1kg_phase3", "mouse_hs1940")}
 
@@ -38,7 +37,9 @@ def generated() -> None:
         leads.append(ahead)
         print_row(seed, *calls.shape, q.shape[1], k, f"{ahead:+.1f}", f"{seconds:.1f}")
     within = [int(np.greater(leads, -gap).sum()) for gap in (1, 20)]
-    print(f"Of {len(leads)}: {within[0]} within 1, {within[1]} within 20, {np.greater(leads, 1).sum()} above by over 1.")
+    print(
+        f"Of {len(leads)}: {within[0]} within 1, {within[1]} within 20, {np.greater(leads, 1).sum()} above by over 1."
+    )
 
 
 def _real(sets: dict[str, str], ks: Iterable[int]) -> None:

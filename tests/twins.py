@@ -127,3 +127,35 @@ def violations(coefficients, slopes, strength, shape):
     return np.where(
         size > 0, np.abs(slopes - np.sign(coefficients) * derivative), np.maximum(np.abs(slopes) - derivative, 0)
     )
+
+
+def shrunk_frequencies(calls, q, weights, precision):
+    """Each SNP's ridge regression about its mean, and the pooled frequency."""
+    rows = []
+    for g in calls.T:
+        w, y = weights * (g >= 0), np.maximum(g, 0) / 2
+        mean = w @ y / w.sum() if w.any() else 0.5
+        deviations = np.linalg.solve((q.T * w) @ q + precision, q.T @ (w * (y - mean)))
+        rows.append([*(mean + deviations), (2 * w @ y + 0.5) / (2 * w.sum() + 1)])
+    return np.array(rows)
+
+
+def regression_sums(calls, q, weights, precision=None, given=None):
+    """Each sample's score and information, by really leaving it out. Also each call's part of the score."""
+    predictors = shrunk_frequencies(calls, q, weights, precision) if given is None else given
+    parts, information = np.zeros((*calls.shape, q.shape[1])), np.zeros((*q.shape, q.shape[1]))
+    for i, j in np.argwhere(calls >= 0):
+        p, pooled, freedom, error = predictors[j, :-1], predictors[j, -1], 1.0, 1.0
+        if given is None:
+            w, y = weights * (calls[:, j] >= 0), np.maximum(calls[:, j], 0) / 2
+            mean, leverage = w @ y / w.sum(), q[i] @ np.linalg.solve((q.T * w) @ q + precision, q[i])
+            w[i] = 0
+            p = mean + np.linalg.solve((q.T * w) @ q + precision, q.T @ (w * (y - mean)))
+            pooled, freedom = (2 * w @ y + 0.5) / (2 * w.sum() + 1), 1 - weights[i] * leverage
+            error = np.sqrt(leverage * pooled * (1 - pooled) / 2)
+        h = p @ q[i]
+        a, b = (max(x, np.clip(1.5 * error, 0.1 * m, 0.6 * m)) for x, m in ((h, pooled), (1 - h, 1 - pooled)))
+        weight = 2 * weights[i] * freedom / (a * b)
+        parts[i, j] = weight * (calls[i, j] / 2 - h) * (p - h)
+        information[i] += weight * np.outer(p - h, p - h)
+    return parts, information

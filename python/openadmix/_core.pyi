@@ -28,10 +28,12 @@ __all__ = [
     "kernel_constants",
     "kmeans",
     "layout",
+    "maximise",
     "minimise",
     "pair_counts",
     "places_in",
     "rebase",
+    "regress",
     "residual_sums",
     "screen_pairs",
     "shared_calls",
@@ -169,6 +171,12 @@ def best_shift(
     damping: float,
     evaluations: int,
 ) -> tuple[Doubles, float]: ...
+def regress(
+    workers: Workers, packed: Packed, q: Floats, ploidy: Bytes | None, predictors: Floats, *, given: bool, linked: int
+) -> tuple[Floats, Doubles, Floats]: ...
+def maximise(
+    objective: Callable[[Doubles], tuple[float, Doubles]], size: int, evaluations: int, least_gain: float
+) -> Doubles: ...
 def fst(workers: Workers, p: Floats) -> Doubles: ...
 def residual_sums(workers: Workers, packed: Packed, q: Floats, p: Floats, groups: Labels, count: int) -> Floats: ...
 def screen_pairs(workers: Workers, packed: Packed, least_kinship: float) -> Counts: ...

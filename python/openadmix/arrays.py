@@ -28,3 +28,8 @@ def triangle_places(k: int) -> Indices:
     places = np.zeros((k, k), np.int64)
     places[np.triu_indices(k)] = np.arange(k * (k + 1) // 2)
     return np.maximum(places, places.T)
+
+
+def contrasts(k: int) -> Doubles:
+    """K × (K − 1): orthonormal columns that each add up to 0."""
+    return np.linalg.qr(np.ones((k, 1)), mode="complete")[0][:, 1:]

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -14,6 +16,9 @@ from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.steps import Fold, Method, Terms
 from openadmix.evaluate.metrics import rmse
 from support import random_calls, random_shape
+
+# These are tests of the maximum. Its correction has its own.
+fit = partial(oa.fit, estimator="ml")
 
 
 def assert_is_an_optimum(calls, result):
@@ -34,21 +39,21 @@ def test_any_shape_reaches_an_optimum(seed):
     n, m, k, missing = random_shape(seed)
     calls = random_calls(seed, max(n, k), m, k, missing)[0]
     calls[0, 0] = 1
-    assert_is_an_optimum(calls, oa.fit(calls, k, seed=seed))
+    assert_is_an_optimum(calls, fit(calls, k, seed=seed))
 
 
 @pytest.mark.parametrize("k", [33, 128])
 def test_large_k(k):
     calls = random_calls(0, 130, 40, k, 0.02)[0]
-    result = oa.fit(calls, k, max_sweeps=15)
+    result = fit(calls, k, max_sweeps=15)
     assert result.loglik == pytest.approx(twins.loglik(calls, result.q, result.p), rel=1e-4)
-    assert result.loglik > oa.fit(calls, k // 2, max_sweeps=15).loglik
+    assert result.loglik > fit(calls, k // 2, max_sweeps=15).loglik
 
 
 @pytest.mark.parametrize(("n", "m"), [(150, 40_000), (9000, 700)])
 def test_thinned_levels_lead_to_the_truth(n, m):
     calls, q, _ = random_calls(0, n, m, 3, 0.02, fst=0.3)
-    result = oa.fit(calls, 3)
+    result = fit(calls, 3)
     assert_is_an_optimum(calls, result)
     assert rmse(result.q, q) < 0.04
 
@@ -56,7 +61,7 @@ def test_thinned_levels_lead_to_the_truth(n, m):
 @pytest.mark.parametrize("acceleration", ["momentum", "quasi-newton", "none"])
 def test_the_papers_start_and_every_acceleration_reach_the_same_optimum(acceleration):
     calls = random_calls(1, 150, 1500, 3, 0.02)[0]
-    default, other = oa.fit(calls, 3), oa.fit(calls, 3, start="em", acceleration=acceleration)
+    default, other = fit(calls, 3), fit(calls, 3, start="em", acceleration=acceleration)
     assert other.loglik == pytest.approx(default.loglik, abs=0.05)
     assert rmse(other.q, default.q) < 2e-3
 
@@ -64,7 +69,7 @@ def test_the_papers_start_and_every_acceleration_reach_the_same_optimum(accelera
 def test_empty_and_monomorphic_rows_are_kept(capsys):
     calls = random_calls(0, 41, 600, 2, 0.1)[0]
     calls[:, 0], calls[:, 1], calls[:, 2], calls[7] = 0, 2, -1, -1
-    result = oa.fit(calls, 2)
+    result = fit(calls, 2)
     assert_is_an_optimum(calls, result)
     assert_allclose(result.p[:3], [[1e-5] * 2, [1 - 1e-5] * 2, [0.5] * 2], atol=1e-6)
     assert_array_equal(result.q[7], 0.5)
@@ -74,7 +79,7 @@ def test_empty_and_monomorphic_rows_are_kept(capsys):
 
 def test_haploid_samples_count_once():
     calls = random_calls(0, 60, 1200, 2)[0] & 2
-    inferred, diploid = oa.fit(calls, 2), oa.fit(calls, 2, ploidy=2)
+    inferred, diploid = fit(calls, 2), fit(calls, 2, ploidy=2)
     assert (inferred.samples["ploidy"] == 1).all()
     assert inferred.loglik == pytest.approx(diploid.loglik / 2, abs=0.01)
     assert_allclose(inferred.q, diploid.q, atol=2e-3)
@@ -82,20 +87,20 @@ def test_haploid_samples_count_once():
 
 def test_threads_do_not_change_a_fit():
     calls = random_calls(0, 200, 9000, 4, 0.02)[0]
-    one, two = (oa.fit(calls, 3, aims=4000, threads=threads) for threads in (1, 2))
+    one, two = (fit(calls, 3, aims=4000, threads=threads) for threads in (1, 2))
     assert_array_equal(one.q, two.q)
     assert_array_equal(one.p, two.p)
     assert one.loglik == two.loglik
 
 
 def test_results_are_not_copied_from_rust(cohort):
-    result = oa.fit(cohort[0], 3)
+    result = fit(cohort[0], 3)
     assert not result.q.flags.owndata
     assert not result.p.flags.owndata
 
 
 def test_a_fit_cut_short_says_so(cohort, capsys):
-    assert not oa.fit(cohort[0], 3, start="em", max_sweeps=2).converged
+    assert not fit(cohort[0], 3, start="em", max_sweeps=2).converged
     assert "did not converge" in capsys.readouterr().err
 
 
@@ -166,13 +171,13 @@ def test_failed_newton_steps_fall_back_on_em():
 )
 def test_bad_arguments(cohort, arguments, message):
     with pytest.raises(oa.InputError, match=message):
-        oa.fit(cohort[0], **arguments)
+        fit(cohort[0], **arguments)
 
 
 def test_a_job_too_large_for_memory_is_refused_with_the_estimate(monkeypatch):
     monkeypatch.setattr(machine, "usable_memory", lambda: 10**9)
     with pytest.raises(oa.MemoryLimitError, match=r"needs about \d+\.\d GB .* may use 1.0 GB"):
-        oa.fit(np.ones((20_000, 10), np.int8), 128)
+        fit(np.ones((20_000, 10), np.int8), 128)
 
 
 ADMIXTURE_LOGLIKS = {1: -4169323.01, 2: -3835365.43, 3: -3799887.17, 4: -3789058.69, 5: -3778955.72}
@@ -180,7 +185,7 @@ ADMIXTURE_LOGLIKS = {1: -4169323.01, 2: -3835365.43, 3: -3799887.17, 4: -3789058
 
 @pytest.mark.parametrize("k", ADMIXTURE_LOGLIKS)
 def test_hapmap3_against_admixture(data, k):
-    result = oa.fit(data / "hapmap3/hapmap3", k, all_chromosomes=True)
+    result = fit(data / "hapmap3/hapmap3", k, all_chromosomes=True)
     assert result.loglik > ADMIXTURE_LOGLIKS[k] - 0.1
     if k <= 3:
         assert result.loglik < ADMIXTURE_LOGLIKS[k] + 0.1
@@ -193,4 +198,4 @@ def test_hapmap3_against_admixture(data, k):
 @pytest.mark.parametrize("name", ["anolis", "radseq", "mouse_hs1940"])
 def test_awkward_real_data(data, name):
     genotypes = oa.open_genotypes(data / name / name).subset(slice(300))
-    assert_is_an_optimum(genotypes.to_numpy(), oa.fit(genotypes, 3))
+    assert_is_an_optimum(genotypes.to_numpy(), fit(genotypes, 3))

@@ -14,7 +14,7 @@ from support import random_calls, separate_populations
 
 
 def private_alleles(seed, sizes=(20, 20, 4, 4), snps=300):
-    """Large groups with rare alleles of their own, and small ones with common ones, which principal components favour."""
+    """Large groups with rare private alleles, and small groups with common ones, which a PCA favours."""
     rng = np.random.default_rng(seed)
     members, frequencies = np.repeat(np.arange(len(sizes)), sizes), [0.25 if size > 10 else 0.9 for size in sizes]
     owners = np.repeat(np.arange(len(sizes)), [snps if size > 10 else snps // 3 for size in sizes])
@@ -62,11 +62,11 @@ def test_effort_follows_doubt(monkeypatch):
 
 
 def test_runs_report_a_second_mode():
-    # Either of two pairs of equally distant populations can share a column.
-    calls = separate_populations(0, [15] * 3, 600, fst=0.2)[0]
-    result = ml(calls, 2, runs=10)
+    # Any two of four equally distant populations can share a column.
+    calls = separate_populations(0, [30] * 4, 1500, fst=0.2)[0]
+    result = ml(calls, 3, runs=10)
     assert len({run.mode for run in result.runs}) > 1
-    assert result.runs[0].number == 1
+    assert result.loglik < ml(calls, 3).loglik + 0.1
 
 
 def test_a_range_mends_a_poor_fit_from_its_neighbours(monkeypatch):

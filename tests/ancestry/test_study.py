@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import openadmix as oa
 import twins
 from openadmix import runtime
-from openadmix.ancestry.choice import recommend, scores_table
+from openadmix.ancestry.choice import recommend
 from openadmix.compute.steps import Fold
 from support import random_calls, separate_populations, write_bed
 
@@ -55,7 +55,7 @@ def test_fst_against_its_twin(seed):
     [({2: 3, 3: 2, 4: 1}, "largest"), ({2: 1, 3: 2}, "smallest"), ({1: 1, 2: 2}, None), ({2: 2, 3: 1, 4: 2}, None)],
 )
 def test_a_minimum_at_the_edge_is_said_to_be(errors, expected):
-    advice = recommend(scores_table({"k": k, "cv_error": float(error)} for k, error in errors.items()))
+    advice = recommend({"k": k, "cv_error": float(error)} for k, error in errors.items())
     assert advice == (min(errors, key=errors.get), expected)
     assert ("tried" in str(advice)) == bool(expected)
 

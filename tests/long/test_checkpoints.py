@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,9 +26,9 @@ COMMAND = [sys.executable, "-m", "openadmix", "fit"]
 @pytest.fixture
 def sweeps(monkeypatch):
     """Counts sweeps, and interrupts the one whose number is `stop`. A search is never saved, and so is not counted."""
-    state, halves, search = {"count": 0, "stop": None}, CpuEngine.halves, runs.coarse_start
+    state, halves = {"count": 0, "stop": None}, CpuEngine.halves
 
-    def uncounted(*arguments):
+    def uncounted(search, *arguments):
         with monkeypatch.context() as patch:
             patch.setattr(CpuEngine, "halves", halves)
             return search(*arguments)
@@ -39,7 +40,8 @@ def sweeps(monkeypatch):
         return halves(*arguments)
 
     monkeypatch.setattr(CpuEngine, "halves", counted)
-    monkeypatch.setattr(runs, "coarse_start", uncounted)
+    for name in ("coarse_start", "start_from_neighbours"):
+        monkeypatch.setattr(runs, name, partial(uncounted, getattr(runs, name)))
     return state
 
 
@@ -61,6 +63,7 @@ def test_a_resumed_study_ends_as_an_uninterrupted_one_without_repeating_its_work
     assert not path.exists()
     for k, fit in whole.items():
         assert resumed[k].loglik == pytest.approx(fit.loglik, abs=0.01)
+        assert_allclose(resumed[k].q, fit.q, atol=0.002)
         assert resumed[k].cv.error == pytest.approx(fit.cv.error, abs=1e-4)
         assert_allclose(resumed[k].bootstrap.se, fit.bootstrap.se, atol=0.005)
 

@@ -1,18 +1,22 @@
 """A real scheduler, with two worker processes on loopback."""
 
+import io
 import logging
 import os
 import signal
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 import openadmix as oa
+from openadmix.ancestry.ascent import Ascent
 from openadmix.compute import cluster as engines
 from openadmix.compute.cpu import CpuEngine
+from openadmix.compute.steps import Point, Terms
 from support import random_calls, write_bed, write_vcf
 
 
@@ -39,7 +43,43 @@ def test_a_fit_over_ranges_of_snps_is_the_local_one(client, panel, monkeypatch, 
     remote = oa.fit(panel.subset(variants=slice(None)), 3, client=client)
     assert remote.loglik == pytest.approx(local.loglik, abs=0.01)
     assert_allclose(remote.q, local.q, atol=2e-3)
+    assert_allclose(remote.intervals["pop1_se"], local.intervals["pop1_se"], rtol=0.2)
     assert remote.samples.equals(local.samples)
+
+
+def test_what_a_sweep_sends_and_gathers_does_not_grow_with_the_snps(client, tmp_path, monkeypatch):
+    moved, submit, gather = [], Client.submit, Client.gather
+
+    def size(value):
+        sizes = []
+        pickler = cloudpickle.Pickler(
+            io.BytesIO(), protocol=5, buffer_callback=lambda buffer: sizes.append(buffer.raw().nbytes)
+        )
+        pickler.dump(value)
+        return sum(sizes)
+
+    def sent(self, *task, **options):
+        moved.append(size(task))
+        return submit(self, *task, **options)
+
+    def gathered(self, *futures, **options):
+        moved.append(size(found := gather(self, *futures, **options)))
+        return found
+
+    totals = []
+    for snps in (4096, 16_384):
+        calls, q, p = random_calls(0, 60, snps, 3)
+        with engines.open_cluster(
+            oa.open_genotypes(write_bed(tmp_path / str(snps), calls)), "cpu", client, tmp_path
+        ) as engine:
+            ascent = Ascent(engine, Terms(), Point(0.8 * q + 0.2 / 3, p.clip(0.05, 0.95)))
+            with monkeypatch.context() as patch:
+                patch.setattr(Client, "submit", sent)
+                patch.setattr(Client, "gather", gathered)
+                moved.clear()
+                ascent.run(0, 4)
+            totals.append(sum(moved))
+    assert 0 < totals[1] < 1.01 * totals[0]
 
 
 def test_independent_fits_are_spread(client, panel):

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from openadmix import _core, runtime
-from openadmix.arrays import Doubles, Indices, floats, triangle_places
+from openadmix.arrays import Doubles, Indices, contrasts, floats, triangle_places
 from openadmix.compute.state import Curvature, State
 
 MAX_EVALUATIONS = 15
@@ -39,13 +39,13 @@ def change_basis(end: State, curvature: Curvature, shape: tuple[int, int], dampi
 
 def _whitening(gram: Doubles, mean_hessian: Doubles) -> tuple[Doubles, Doubles]:
     """L and R for which moving Q alone by Q·LZR costs about ½‖Z‖². The rows of R add up to 0, as a shift's must."""
-    places, contrasts = _patterns(len(gram))
-    return _inverse_root(gram), (contrasts @ _inverse_root(contrasts.T @ mean_hessian[places] @ contrasts)).T
+    places, axes = _patterns(len(gram))
+    return _inverse_root(gram), (axes @ _inverse_root(axes.T @ mean_hessian[places] @ axes)).T
 
 
 @cache
 def _patterns(k: int) -> tuple[Indices, Doubles]:
-    return triangle_places(k), np.linalg.qr(np.ones((k, 1)), mode="complete")[0][:, 1:]
+    return triangle_places(k), contrasts(k)
 
 
 def _inverse_root(matrix: Doubles) -> Doubles:

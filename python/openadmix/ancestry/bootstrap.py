@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from openadmix import runtime
 from openadmix.ancestry.optimiser import Optimiser
 from openadmix.arrays import Bytes, Floats, Indices, floats
 from openadmix.compute.checkpoint import Checkpoint
@@ -28,6 +29,8 @@ class Bootstrap(NamedTuple):
     """The replicates' mean, less the estimate."""
     replicates: int
     block_snps: int
+    unconverged: int = 0
+    """How many replicates ran out of sweeps."""
 
 
 class Blocks(NamedTuple):
@@ -79,16 +82,22 @@ def resample(
     nothing = np.zeros(point.q.shape)
     sums = checkpoint.get(name) or {"done": np.zeros(0, np.int64), "shift": nothing, "square": nothing}
     work = partial(_refit, terms, point, blocks, optimiser.for_refits(REFIT_GAIN * k / len(point.p)))
-    for number, q in engine.each(work, np.setdiff1d(np.arange(replicates), sums["done"]).tolist()):
+    for number, (q, converged) in engine.each(work, np.setdiff1d(np.arange(replicates), sums["done"]).tolist()):
         shift = q - point.q
         done = np.append(sums["done"], number)
-        sums = checkpoint.put(name, done=done, shift=sums["shift"] + shift, square=sums["square"] + shift**2)
+        totals = {"shift": sums["shift"] + shift, "square": sums["square"] + shift**2}
+        sums = checkpoint.put(name, done=done, unconverged=sums.get("unconverged", 0) + (not converged), **totals)
+    if unconverged := int(sums.get("unconverged", 0)):
+        runtime.note(f"K = {k}: {unconverged:,} of {replicates:,} replicates did not converge. Raise --refit-sweeps.")
     bias = sums["shift"] / replicates
     variance = np.maximum(sums["square"] - replicates * bias**2, 0) / (replicates - 1)
-    return Bootstrap(floats(np.sqrt(variance)), floats(bias), replicates, blocks.length)
+    return Bootstrap(floats(np.sqrt(variance)), floats(bias), replicates, blocks.length, unconverged)
 
 
-def _refit(terms: Terms, point: Point, blocks: Blocks, optimiser: Optimiser, engine: Engine, number: int) -> Floats:
+def _refit(
+    terms: Terms, point: Point, blocks: Blocks, optimiser: Optimiser, engine: Engine, number: int
+) -> tuple[Floats, bool]:
     # The last number keeps these draws apart from those of the runs.
     weights = blocks.draw(np.random.default_rng([optimiser.seed, number, 1]))
-    return optimiser.climb(engine, replace(terms, snp_weights=weights), point).q
+    ascent = optimiser.climb(engine, replace(terms, snp_weights=weights), point)
+    return ascent.q, ascent.has_converged(optimiser.tol)

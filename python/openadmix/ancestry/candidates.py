@@ -36,7 +36,7 @@ class Candidates:
         """It uses `count` principal components. The `components` under the usual scaling may be known already."""
         self._engine, self._count, self._known, self._seed = engine, count, components, seed
         calls = engine.genotypes.sample_counts.sum(axis=1, keepdims=True)
-        self._call_rates = np.maximum(calls / max(calls.max(), 1), 0.1)
+        self._call_rates = np.maximum(calls / calls.max(initial=1), 0.1)
         self._scores: Callable[[float], Doubles] = cache(self._scaled_scores)
         self._joins: Callable[[float], Indices] = cache(lambda floor: _ward_tree(self._leaves(floor)))
         self._axes: Callable[[bytes, float], Doubles] = cache(self._inner_axes)

@@ -1,23 +1,43 @@
 """Choosing K."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
-SCORES = ("cv_error", "cv_se", "loglik", "aic", "bic")
+SCORES = ("cv_error", "cv_se", "loglik", "aic", "bic", "prediction_error")
+# A larger K must predict better by this many standard errors. It is above the usual 2 as several K are compared.
+CLEARLY_BETTER = 3.0
 
 
-class Recommendation(NamedTuple):
+class _Choice(NamedTuple):
     k: int
-    """With the lowest cross-validation error."""
+    """The smallest K that predicts hidden calls as well as any."""
     edge: str | None
     """"largest" or "smallest" if K is that end of those tried, so that a better one may lie beyond."""
 
+
+class Recommendation(_Choice):
+    """The number of populations that the genotypes support."""
+
+    lowest_cv: int | None = None
+    """The K with the lowest of ADMIXTURE's cross-validation errors, if that is another."""
+
     def __str__(self) -> str:
-        text = f"K = {self.k} has the lowest cross-validation error"
-        beyond = "larger" if self.edge == "largest" else "smaller"
-        return f"{text}, but it is the {self.edge} K tried: a {beyond} one may be better." if self.edge else f"{text}."
+        text = f"K = {self.k} is recommended: no larger K predicts hidden calls clearly better."
+        if self.edge == "largest":
+            text = f"K = {self.k} is recommended, but it is the largest K tried: a larger one may be better."
+        elif self.edge:
+            text = f"K = {self.k} is recommended, but it is the smallest K tried: a smaller one may be better."
+        if self.lowest_cv is None:
+            return text
+        why = (
+            "it predicts with unshrunk allele frequencies, whose noise in small samples counts against every population"
+            if self.lowest_cv < self.k
+            else "it counts any gain, even one that is no larger than its own noise"
+        )
+        return f"{text} ADMIXTURE's CV error is lowest at K = {self.lowest_cv}, because {why}."
 
 
 def scores_table(records: Iterable[Mapping[str, object]]) -> pl.DataFrame:
@@ -25,8 +45,21 @@ def scores_table(records: Iterable[Mapping[str, object]]) -> pl.DataFrame:
     return pl.DataFrame(rows, {"k": pl.Int64} | dict.fromkeys(SCORES, pl.Float64), orient="row").sort("k")
 
 
-def recommend(scores: pl.DataFrame) -> Recommendation | None:
-    ks = scores.drop_nulls("cv_error").sort("cv_error", "k")["k"].to_list()
-    if len(ks) < 2:
+def recommend(records: Iterable[Mapping[str, Any]]) -> Recommendation | None:
+    """From the records of fits with the same folds. Without errors by stretch, ADMIXTURE's error decides."""
+    validated = {record["k"]: record for record in records if record.get("cv_error") is not None}
+    if len(validated) < 2:
         return None
-    return Recommendation(ks[0], "largest" if ks[0] == max(ks) else "smallest" if 1 < ks[0] == min(ks) else None)
+    ks = sorted(validated)
+    chosen = lowest = min(ks, key=lambda k: validated[k]["cv_error"])
+    if all(record.get("stretch_errors") for record in validated.values()):
+        errors = np.array([validated[k]["stretch_errors"] for k in ks])
+        # Every K is tried on the same calls, so their differences are far surer than the errors themselves.
+        behind = errors - errors[errors.sum(axis=1).argmin()]
+        spreads = behind.std(axis=1) * np.sqrt(behind.shape[1])
+        chosen = ks[int(np.argmax(behind.sum(axis=1) <= CLEARLY_BETTER * spreads))]
+    recommendation = Recommendation(
+        chosen, "largest" if chosen == ks[-1] else "smallest" if 1 < chosen == ks[0] else None
+    )
+    recommendation.lowest_cv = None if lowest == chosen else lowest
+    return recommendation

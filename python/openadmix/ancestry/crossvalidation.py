@@ -7,8 +7,13 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from openadmix import _core, runtime
+from openadmix.ancestry.correction.prior import fitted_prior
 from openadmix.ancestry.optimiser import Optimiser
+from openadmix.ancestry.views import View
+from openadmix.arrays import Doubles, floats, spread
 from openadmix.compute.checkpoint import Checkpoint
 from openadmix.compute.engine import Engine
 from openadmix.compute.steps import Fold, Point, Terms
@@ -17,6 +22,10 @@ from openadmix.errors import InputError
 # A refit starts from the full fit, which has seen the masked calls. Forgetting a fifth of them is worth about ⅛ for
 # each entry of P and Q, and the refit climbs to within this much an entry.
 REFIT_GAIN = 3e-5
+# Errors are added along this many stretches of the SNPs, so that linkage does not make a difference look surer.
+STRETCHES = 100
+# Each squared error is divided by its SNP's variance plus this, which keeps the rarest alleles from ruling the sum.
+LEAST_VARIANCE = 0.05
 
 
 class CrossValidation(NamedTuple):
@@ -26,6 +35,10 @@ class CrossValidation(NamedTuple):
     """Of that mean, from the spread of the folds."""
     folds: tuple[float, ...]
     """Each fold's error."""
+    stretch_errors: tuple[float, ...] = ()
+    """For each stretch of the genome, its part of the mean squared error of predictions from shrunk frequencies."""
+    unconverged: int = 0
+    """How many folds ran out of sweeps."""
 
 
 def cross_validate(
@@ -41,14 +54,24 @@ def cross_validate(
         return f"fold/{k}/{mask.number}"
 
     jobs = [(points[k], mask) for k in sorted(points)[::-1] for mask in masks if not checkpoint.get(name(k, mask))]
-    for (point, mask), loglik in engine.each(partial(_refit, terms, optimiser), jobs):
-        checkpoint.put(name(point.q.shape[1], mask), loglik=loglik)
+    for (point, mask), refit in engine.each(partial(_refit, terms, optimiser), jobs):
+        checkpoint.put(name(point.q.shape[1], mask), **refit)
     results = {}
     for k in points:
-        logliks = [record["loglik"] for mask in masks if (record := checkpoint.get(name(k, mask)))]
-        errors = (saturated - np.array(logliks)) / calls
+        records = [record for mask in masks if (record := checkpoint.get(name(k, mask)))]
+        errors = (saturated - np.array([record["loglik"] for record in records])) / calls
         se = float(errors.std(ddof=1) / math.sqrt(folds))
-        results[k] = CrossValidation(float(np.average(errors, weights=calls)), se, tuple(errors.tolist()))
+        # A checkpoint of the first release holds only each fold's log-likelihood.
+        squares = (
+            [record["squares"] for record in records]
+            if all("squares" in record for record in records)
+            else [np.zeros(0)]
+        )
+        if unconverged := sum(not record.get("converged", True) for record in records):
+            runtime.note(f"K = {k}: {unconverged} of {folds} folds did not converge. Raise --refit-sweeps.")
+        stretch_errors = tuple((np.sum(squares, axis=0) / calls.sum()).tolist())
+        error = float(np.average(errors, weights=calls))
+        results[k] = CrossValidation(error, se, tuple(errors.tolist()), stretch_errors, unconverged)
     return results
 
 
@@ -59,8 +82,25 @@ def _held_out(engine: Engine, terms: Terms, mask: Fold) -> tuple[int, float]:
     return int(counts.sum()), -math.log(2) * float(counts[:, 1] @ [1, 2])
 
 
-def _refit(terms: Terms, optimiser: Optimiser, engine: Engine, job: tuple[Point, Fold]) -> float:
+def _refit(terms: Terms, optimiser: Optimiser, engine: Engine, job: tuple[Point, Fold]) -> dict[str, ArrayLike]:
     point, mask = job
     optimiser = optimiser.for_refits(REFIT_GAIN * point.q.shape[1] * (1 / len(point.q) + 1 / len(point.p)))
-    refitted = optimiser.climb(engine.on(engine.genotypes), replace(terms, fold=mask), point).ahead
-    return engine.score(refitted, replace(terms, fold=mask._replace(held_out=True), sparsity=None))
+    view, hidden = View(engine.on(engine.genotypes), replace(terms, fold=mask)), mask._replace(held_out=True)
+    ascent = optimiser.climb(view.engine, view.terms, point)
+    refitted = ascent.ahead
+    return {
+        "loglik": engine.score(refitted, replace(terms, fold=hidden, sparsity=None)),
+        "squares": _squared_errors(view, refitted, hidden),
+        "converged": ascent.has_converged(optimiser.tol),
+    }
+
+
+def _squared_errors(view: View, point: Point, hidden: Fold) -> Doubles:
+    """The noise in a fitted P costs about K/n, which in a small sample hides real structure. Shrinking removes it."""
+    k, genotypes = point.q.shape[1], view.engine.genotypes
+    predictors = view.engine.regress(point.q, view.terms, fitted_prior(view, point)).predictors
+    p, pooled = point.p if np.all(view.terms.fixed_p) else floats(predictors[:, :k]), predictors[:, k]
+    everyone = np.zeros(genotypes.n_samples, np.int32)
+    squares = _core.residual_sums(runtime.workers(), genotypes.packed.masked(*hidden), point.q, p, everyone, 1)[:, 1, 0]
+    weighted = (squares / (2 * pooled * (1 - pooled) + LEAST_VARIANCE)).astype(np.float64)
+    return np.add.reduceat(weighted, spread(len(p), STRETCHES))

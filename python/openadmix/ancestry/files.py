@@ -19,7 +19,7 @@ from openadmix.io.results import ResultSet
 
 Record = dict[str, Any]
 
-ENDINGS = ("Q", "P", "model", "ancestry.tsv", "Q_se", "Q_bias", "fst.tsv")
+ENDINGS = ("Q", "P", "model", "ancestry.tsv", "intervals.tsv", "Q_se", "Q_bias", "fst.tsv")
 BOOTSTRAP_ENDINGS = (".Q_se", ".Q_bias")
 # Scores compare only among fits that agree in these.
 SCALE_OPTIONS = ("ploidy", "haploid", "q_penalty", "epsilon")
@@ -32,6 +32,12 @@ def fit_suffixes(prefix: str | Path, k: int, runs: int = 1) -> list[str]:
     names |= {f"run{number}.{k}.Q" for number in range(1, runs + 1) if runs > 1}
     own = [f".{k}.{ending}" for ending in ENDINGS] + [f".runs/{name}" for name in sorted(names)]
     return [*own, ".samples.tsv", ".variants.tsv", f".{k}.json"]
+
+
+def unwritten_endings(options: Mapping[str, Any]) -> list[str]:
+    """The files of a fit that these options do not give."""
+    is_plain = options["estimator"] == "ml" or options.get("q_penalty")
+    return [*(() if options["bootstrap"] else BOOTSTRAP_ENDINGS), *([".intervals.tsv"] if is_plain else ())]
 
 
 def write_frequencies(results: ResultSet, fit: Fit) -> None:
@@ -59,21 +65,28 @@ def write_proportions(results: ResultSet, fit: Fit) -> None:
         results.write_matrix(f".{fit.k}.Q_bias", fit.bootstrap.bias)
 
 
-def write_fit(results: ResultSet, fit: Fit, provenance: Mapping[str, object]) -> None:
-    """Q, the other runs and the record."""
+def write_fit(results: ResultSet, fit: Fit, labels: pl.DataFrame | None, provenance: Mapping[str, object]) -> None:
+    """Q, its intervals, the other runs and the record."""
     k, options = fit.k, dict(fit.options)
     write_proportions(results, fit)
     results.write_table(f".{k}.ancestry.tsv", fit.ancestry)
+    if (intervals := fit.intervals) is not None:
+        columns = [*intervals[:, :2], *(() if labels is None else labels), *intervals[:, 2:]]
+        results.write_table(f".{k}.intervals.tsv", pl.DataFrame(columns))
     for run in fit.runs[1:]:
         results.write_matrix(f".runs/run{run.number}.{k}.Q", run.q)
     record = {
         **fit.scores,
         "populations": fit.populations,
+        "estimator": fit.estimator,
+        "uncorrected": fit.uncorrected,
         "objective": fit.objective,
         "converged": fit.converged,
         "sweeps": fit.sweeps,
         "seconds": round(fit.seconds, 3),
         "cv_folds": fit.cv and fit.cv.folds,
+        "unconverged_folds": fit.cv and fit.cv.unconverged,
+        "unconverged_replicates": fit.bootstrap and fit.bootstrap.unconverged,
         "block_snps": fit.bootstrap and fit.bootstrap.block_snps,
         "runs": [{name: value for name, value in run._asdict().items() if name != "q"} for run in fit.runs],
         "samples": len(fit.q),
@@ -102,11 +115,15 @@ class Stored(NamedTuple):
     left_out: list[int]
 
     @property
-    def scores(self) -> pl.DataFrame:
-        """For the fits that can be compared with the latest cross-validated one."""
+    def comparable(self) -> list[Record]:
+        """The fits that can be compared with the latest cross-validated one."""
         validated = [record for record in self.records.values() if record.get("cv_error") is not None]
         scale = _scale(max(validated or [self.latest], key=lambda record: record["finished"]))
-        return scores_table(record for record in self.records.values() if _scale(record) == scale)
+        return [record for record in self.records.values() if _scale(record) == scale]
+
+    @property
+    def scores(self) -> pl.DataFrame:
+        return scores_table(self.comparable)
 
 
 def _scale(record: Record) -> list[object]:

@@ -1,11 +1,12 @@
-"""Ancestry proportions and allele frequencies by maximum likelihood."""
+"""Ancestry proportions and allele frequencies: the maximum of the likelihood, and its correction."""
 
 import inspect
 import time
 from annotationlib import Format
 from collections.abc import Iterable
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from itertools import compress
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,12 +14,15 @@ from numpy.typing import ArrayLike
 from openadmix import checks, defaults, runtime
 from openadmix.ancestry.acceleration import Acceleration
 from openadmix.ancestry.bootstrap import Blocks, resample
+from openadmix.ancestry.correction.estimator import Correction, corrected, projected
 from openadmix.ancestry.crossvalidation import cross_validate
 from openadmix.ancestry.matching import following, with_columns
+from openadmix.ancestry.model import Model
 from openadmix.ancestry.optimiser import MethodName, Optimiser, Start
 from openadmix.ancestry.problem import Given, Problem
 from openadmix.ancestry.result import Fit, Study
 from openadmix.ancestry.runs import Optimum, Runner, best_of, in_modes
+from openadmix.ancestry.views import View
 from openadmix.arrays import floats
 from openadmix.compute.checkpoint import Checkpoint
 from openadmix.compute.engines import Device, open_engine
@@ -26,22 +30,26 @@ from openadmix.compute.steps import Point, Sparsity
 from openadmix.errors import InputError
 from openadmix.io.genotypes import digest_of
 from openadmix.io.sources import FilePath, Source
+from openadmix.io.variants_only import refuse_variants_only
 
 if TYPE_CHECKING:
     from distributed import Client
+
+Estimator = Literal["corrected", "ml"]
 
 
 def fit_range(
     genotypes: Source,
     k: int | Iterable[int] | None = None,
     *,
+    estimator: Estimator = "corrected",
     runs: int = 1,
     cv: int | bool = False,
     bootstrap: int | bool = False,
     aims: int | None = None,
     supervised: Iterable[object] | None = None,
     fixed_q: ArrayLike | None = None,
-    fixed_p: ArrayLike | None = None,
+    fixed_p: ArrayLike | Model | None = None,
     all_chromosomes: bool = False,
     ploidy: ArrayLike | None = None,
     haploid: str | None = None,
@@ -72,12 +80,15 @@ def fit_range(
     if max_sweeps is None:
         max_sweeps = defaults.MAX_EM_SWEEPS if method == "em" else defaults.MAX_SWEEPS
     optimiser = Optimiser(start, method, acceleration, secants, tol, max_sweeps, refit_tol, refit_sweeps, seed)
+    checks.one_of("estimator", estimator, get_args(Estimator))
     runs = checks.whole_number("runs", runs, 1, defaults.MAX_RUNS)
     folds = _how_many("The number of folds", cv, defaults.FOLDS, defaults.MAX_FOLDS)
     replicates = _how_many("The number of replicates", bootstrap, defaults.REPLICATES, defaults.MAX_REPLICATES)
     sparsity = Sparsity(checks.number("q_penalty", q_penalty, 0, 1e12), checks.number("epsilon", epsilon, 1e-9, 1e9))
     with runtime.running(threads, quiet), checkpoint, open_engine(genotypes, device, client, scratch) as engine:
         genotypes = engine.genotypes
+        if fixed_p is None:
+            refuse_variants_only(genotypes)
         given = Given.of(genotypes, k, supervised, fixed_q, fixed_p)
         problem = Problem.of(
             engine, given, aims, all_chromosomes, ploidy, haploid, sparsity if q_penalty else None, seed, runs
@@ -96,16 +107,21 @@ def fit_range(
         }
         known = digest_of(given.digest.encode(), np.asarray(problem.terms.ploidy).tobytes())
         checkpoint.begin(problem.dataset, options | {"k": given.ks, "the digest of labels and ploidy": known})
-        if (few := problem.few_calls(given.ks[-1])).any():
+        # The estimator changes nothing that a checkpoint holds, so a run may be resumed with another.
+        options = {"estimator": estimator} | options
+        study = _study(problem, optimiser, options, checkpoint, time.perf_counter() - started)
+        if (few := study[given.ks[-1]].samples["few_calls"].to_numpy()).any():
             runtime.note(f"Too few calls for the proportions to mean much, in {genotypes.name_samples(few)}.")
-        return _study(problem, optimiser, options, checkpoint, time.perf_counter() - started)
+        return study
 
 
 def fit(genotypes: Source, k: int | None = None, **options: Any) -> Fit:
     """Fits the admixture model with `k` populations.
 
     Args:
-        runs: Fit this many times from different starts, and keep the best.
+        estimator: "corrected" removes the bias of maximum likelihood, and gives each proportion an interval.
+            "ml" is maximum likelihood, as ADMIXTURE reports it. A fit with `fixed_p` or `q_penalty` is always "ml".
+        runs: Fit this many times, and keep the best. The first run searches, and the others start at random.
         cv: Cross-validate with this many folds; True is 5.
         bootstrap: Estimate the standard errors of Q from this many replicates; True is 200.
         aims: Select this many markers first, and fit only those.
@@ -156,32 +172,57 @@ def _study(
         point = Point(floats(problem.without_guesses(best.q)), floats(best.p))
         points[k] = with_columns(point, following(point.q, points[previous].q)) if previous else point
     errors = cross_validate(engine, terms, points, options["cv"], optimiser, checkpoint) if options["cv"] else {}
-    fits = {}
-    for k, point in points.items():
-        spread = blocks and resample(engine, terms, point, blocks, options["bootstrap"], optimiser, checkpoint)
-        fits[k] = replace(_result(problem, point, optima[k], options, seconds), cv=errors.get(k), bootstrap=spread)
-    return Study(fits)
+    spreads = {
+        k: blocks and resample(engine, terms, point, blocks, options["bootstrap"], optimiser, checkpoint)
+        for k, point in points.items()
+    }
+    fits = {k: _result(problem, point, optima[k], options, seconds) for k, point in points.items()}
+    return Study({k: replace(fit, cv=errors.get(k), bootstrap=spreads[k]) for k, fit in fits.items()})
 
 
-def _result(problem: Problem, point: Point, optima: list[Optimum], options: dict[str, Any], seconds: float) -> Fit:
-    best, k, sparsity = best_of(optima), point.q.shape[1], problem.all_terms.sparsity
+def _correction(problem: Problem, ml: Point) -> Correction | None:
+    """A penalty or given frequencies are the user's own estimator, and are left alone."""
+    view, given = View(problem.engine, problem.terms), problem.given
+    if given.reference:
+        return projected(view, ml.q, given.reference)
+    return None if given.p or view.terms.sparsity else corrected(view, ml)
+
+
+def _result(problem: Problem, ml: Point, optima: list[Optimum], options: dict[str, Any], seconds: float) -> Fit:
+    best, k, sparsity, started = best_of(optima), ml.q.shape[1], problem.all_terms.sparsity, time.perf_counter()
+    names = problem.given.names or tuple(f"pop{column + 1}" for column in range(k))
+    point, correction = ml, _correction(problem, ml) if options["estimator"] == "corrected" else None
+    uncorrected = tuple(compress(names, ~correction.trusted)) if correction and k > 1 else ()
+    if uncorrected:
+        runtime.note(
+            f"K = {k}: the proportions of {', '.join(uncorrected)} are those of maximum likelihood, since too few "
+            "samples or calls tell of them for the correction to be trusted."
+        )
+    is_corrected = correction is not None and len(uncorrected) < k
+    if correction and is_corrected:
+        q = floats(problem.without_guesses(correction.q))
+        point = Point(q, ml.p) if problem.given.p or np.array_equal(q, ml.q) else problem.refitted(ml, q)
     optima = [optimum._replace(q=problem.without_guesses(optimum.q)) for optimum in optima]
     return Fit(
         q=point.q,
         p=problem.all_frequencies(point),
-        populations=problem.given.names or tuple(f"pop{column + 1}" for column in range(k)),
-        samples=problem.samples(k),
+        populations=names,
+        samples=problem.samples(ml),
         variants=problem.genotypes.variants.with_columns(used=problem.used),
         loglik=best.loglik + (sparsity.value(best.q) if sparsity else 0),
         n_parameters=problem.n_parameters(k),
         converged=best.converged,
         sweeps=best.sweeps,
-        seconds=seconds + sum(optimum.seconds for optimum in optima),
+        seconds=seconds + time.perf_counter() - started + sum(optimum.seconds for optimum in optima),
         options=options,
         aims=problem.aims,
         objective=best.loglik,
-        runs=in_modes(optima, point.q),
+        runs=in_modes(optima, ml.q),
         fitted_p=not np.all(problem.terms.fixed_p),
         dataset=problem.dataset,
         markers=problem.engine.genotypes.digest,
+        estimator="corrected" if is_corrected else "ml",
+        uncorrected=uncorrected,
+        _errors=correction.errors if correction else None,
+        _reference=problem.for_all_variants(correction.reference) if correction and is_corrected else None,
     )

@@ -71,7 +71,9 @@ def start_from_neighbours(whole: View, q: Floats, neighbours: Sequence[Floats], 
     best = search.optima[0]
     if best is own or (view.shape != whole.shape and best.loglik - own.loglik < _standard_error(best.ahead, own.ahead)):
         return None
-    return _carried_up(whole, view, [best])[0].ahead
+    # The first search missed this, and so never looked around it.
+    search.explore(is_thinned=view.shape != whole.shape)
+    return _carried_up(whole, view, search.optima[:1])[0].ahead
 
 
 def _first_shape(whole: View, k: int) -> tuple[int, int]:

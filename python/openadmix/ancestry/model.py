@@ -7,12 +7,14 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
+from openadmix.ancestry.correction.estimator import Reference
 from openadmix.arrays import Floats, floats
 from openadmix.io.genotypes import VARIANT_COLUMNS
 from openadmix.io.models import reading_model, write_model
 from openadmix.io.results import ResultSet
 
-FORMAT_VERSION = 1
+# Format 2 adds what a corrected projection needs. A model without that is written in format 1.
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,6 +26,8 @@ class Model:
     p: Floats
     """Variants × K frequencies of the allele `a2`."""
     populations: tuple[str, ...]
+    reference: Reference | None = None
+    """What a corrected projection needs. A maximum-likelihood fit has none, and projects by maximum likelihood."""
 
     def __repr__(self) -> str:
         return f"<Model: {len(self.populations)} populations, {len(self.p):,} variants>"
@@ -31,7 +35,11 @@ class Model:
     def write(self, file: BinaryIO) -> None:
         frequencies = pl.from_numpy(self.p, _frequency_columns(len(self.populations)), orient="row")
         table = self.variants.select(*VARIANT_COLUMNS, "used").hstack(frequencies)
-        write_model(file, table, FORMAT_VERSION, {"populations": self.populations})
+        record: dict[str, object] = {"populations": self.populations}
+        if self.reference:
+            predictors, record["corner_variances"] = self.reference.predictors, self.reference.corner_variances.tolist()
+            table = table.hstack(pl.from_numpy(predictors, _predictor_columns(len(self.populations)), orient="row"))
+        write_model(file, table, FORMAT_VERSION if self.reference else 1, record)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         with ResultSet(path, [""]) as results, results.open("") as file:
@@ -42,6 +50,10 @@ def _frequency_columns(k: int) -> list[str]:
     return [f"p{column + 1}" for column in range(k)]
 
 
+def _predictor_columns(k: int) -> list[str]:
+    return [*(f"predictor{column + 1}" for column in range(k)), "pooled"]
+
+
 def load_model(name: str | os.PathLike[str]) -> Model:
     """Reads a PREFIX.K.model file."""
     with reading_model(name, FORMAT_VERSION, "the PREFIX.K.model that `openadmix fit` wrote") as (table, record):
@@ -49,4 +61,11 @@ def load_model(name: str | os.PathLike[str]) -> Model:
         p = floats(table.select(_frequency_columns(len(populations))).to_numpy())
         if not np.all((p > 0) & (p < 1)):
             raise ValueError
-        return Model(table.select(*VARIANT_COLUMNS, "used"), p, populations)
+        reference = None
+        if record["format"] > 1:
+            k = len(populations)
+            variances = np.array(record["corner_variances"], np.float64).reshape(k, k)
+            reference = Reference(floats(table.select(_predictor_columns(k)).to_numpy()), variances)
+            if not all(np.isfinite(array).all() for array in reference):
+                raise ValueError
+        return Model(table.select(*VARIANT_COLUMNS, "used"), p, populations, reference)

@@ -8,12 +8,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from openadmix import checks, defaults, machine
+from openadmix import _core, checks, defaults, machine, runtime
 from openadmix.aims.selection import Aims, Selector
 from openadmix.ancestry.ascent import Ascent
+from openadmix.ancestry.correction.estimator import Reference
 from openadmix.ancestry.given import Known, known_proportions, labelled_proportions
+from openadmix.ancestry.model import Model
+from openadmix.ancestry.precision import rough_errors
 from openadmix.ancestry.starts import frequencies_from_proportions
-from openadmix.arrays import Flags, Floats, Indices
+from openadmix.arrays import Flags, Floats, Indices, floats
 from openadmix.compute.cpu import stored_snps
 from openadmix.compute.engine import Engine
 from openadmix.compute.steps import Point, Sparsity, Terms
@@ -24,6 +27,10 @@ from openadmix.io.ploidy import haploid_region, resolve_ploidy
 
 # With fewer calls than this for each population, a sample's proportions are mostly noise.
 CALLS_PER_POPULATION = 50
+# So they are if their usual standard error is above this, which gives an interval over most of the range.
+NOISY_SE = 0.2
+# The log-likelihood left to gain for each entry of a refitted P: it is then within a twentieth of its standard error.
+REFIT_GAIN = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +41,7 @@ class Given:
     q: Known | None
     p: Known | None
     names: tuple[str, ...] | None
+    reference: Reference | None = None
 
     @classmethod
     def of(
@@ -42,11 +50,14 @@ class Given:
         k: int | Iterable[int] | None,
         supervised: Iterable[object] | None,
         fixed_q: ArrayLike | None,
-        fixed_p: ArrayLike | None,
+        fixed_p: ArrayLike | Model | None,
     ) -> Self:
         ks, names = list(k) if isinstance(k, Iterable) and not isinstance(k, str) else [k], None
         if len(ks) > 1 and any(known is not None for known in (supervised, fixed_q, fixed_p)):
             raise InputError("A fit with labels or fixed rows takes one K, not several.")
+        reference = None
+        if isinstance(fixed_p, Model):
+            names, reference, fixed_p = fixed_p.populations, fixed_p.reference, fixed_p.p
         if supervised is not None:
             if fixed_q is not None:
                 raise InputError("Give either supervised or fixed_q, since labels are fixed rows of Q.")
@@ -58,7 +69,7 @@ class Given:
         values = sorted({checks.populations(value, most) for value in ks or [None]})
         q = None if fixed_q is None else known_proportions(fixed_q, (genotypes.n_samples, values[0]))
         p = None if fixed_p is None else Known.of("fixed_p", fixed_p, (genotypes.n_variants, values[0]))
-        return cls(values, q, p, names)
+        return cls(values, q, p, names, reference)
 
     @property
     def digest(self) -> str:
@@ -131,12 +142,15 @@ class Problem:
     def calls(self) -> Indices:
         return np.asarray(self.engine.genotypes.sample_counts.sum(axis=1))
 
-    def few_calls(self, k: int) -> Flags:
-        # A panel that is small by design is no fault of any one sample.
-        return self.calls < max(1, min(CALLS_PER_POPULATION * k, float(np.median(self.calls)) / 2))
+    def few_calls(self, point: Point) -> Flags:
+        """The samples that have far fewer calls than the rest, or too few to tell these populations apart."""
+        least = max(1, min(CALLS_PER_POPULATION * point.q.shape[1], float(np.median(self.calls)) / 2))
+        ploidy = 2.0 if self.all_terms.ploidy is None else self.all_terms.ploidy.astype(np.float64)
+        is_noisy = np.median(rough_errors(point, self.calls * ploidy), axis=1) > NOISY_SE
+        return np.asarray((self.calls < least) | (is_noisy & np.logical_not(self.all_terms.fixed_q)))
 
-    def samples(self, k: int) -> pl.DataFrame:
-        columns = {"calls": self.calls, "ploidy": self.all_terms.ploidy, "few_calls": self.few_calls(k)}
+    def samples(self, point: Point) -> pl.DataFrame:
+        columns = {"calls": self.calls, "ploidy": self.all_terms.ploidy, "few_calls": self.few_calls(point)}
         return self.genotypes.samples.select("FID", "IID", **columns)
 
     def n_parameters(self, k: int) -> int:
@@ -148,6 +162,24 @@ class Problem:
         """A sample with no calls has no ancestry but the even one."""
         unknown = (self.calls == 0) & np.logical_not(self.all_terms.fixed_q)
         return np.where(unknown[:, None], np.float32(1 / q.shape[1]), q) if unknown.any() else q
+
+    def refitted(self, point: Point, q: Floats) -> Point:
+        """Another Q, with the P that is likeliest for it."""
+        # The start that leaves each call's h as near as it can be to what it was.
+        gram = q.T.astype(np.float64) @ q + 1e-3 * np.eye(q.shape[1])
+        basis = floats(np.linalg.solve(gram, q.T @ point.q + 1e-3 * np.eye(q.shape[1])).T)
+        start = Point(q, _core.rebase(runtime.workers(), point.p, None, basis))
+        ascent = Ascent(self.engine.on(self.engine.genotypes), replace(self.terms, fixed_q=True), start)
+        ascent.run(REFIT_GAIN * q.shape[1] / len(q), defaults.MAX_SWEEPS)
+        return ascent.ahead
+
+    def for_all_variants(self, reference: Reference) -> Reference:
+        """Those that took no part predict nothing."""
+        if self.used.all():
+            return reference
+        predictors = np.full((len(self.used), reference.predictors.shape[1]), 0.5, np.float32)
+        predictors[self.used] = reference.predictors
+        return reference._replace(predictors=predictors)
 
     def all_frequencies(self, point: Point) -> Floats:
         """P with a row for every variant. Those that took no part are fitted with Q held."""
@@ -166,9 +198,12 @@ class Problem:
 
 
 def memory_needed(n_samples: int, n_variants: int, ks: list[int], runs: int) -> int:
-    """In bytes, apart from mapped genotypes: a few copies of Q, P and the Hessians of Q, and the stored ones of P."""
+    """In bytes, apart from mapped genotypes: copies of Q, P and each sample's sums, stored Hessians, and scratch."""
     k = max(ks)
     hessian = 2 * k * (k + 1)
     stored = stored_snps(n_samples, n_variants, k) * (hessian + 4 * k)
     finished = 8 * (sum(ks) - k) * (n_samples + n_variants) + 8 * (runs - 1) * sum(ks) * n_samples
-    return n_samples * (5 * hessian + 48 * k + 400) + n_variants * (32 * k + 200) + stored + finished + (200 << 20)
+    # Each thread holds four blocks of at least 32 SNPs, and the rows that it is turning into one.
+    scratch = runtime.workers().threads * max(4 << 20, (4 * 32 + 16) * (n_samples // 4 + 4 * k * k))
+    rows = n_samples * (8 * hessian + 64 * k + 400) + n_variants * (40 * k + 200)
+    return rows + stored + finished + scratch + (200 << 20)

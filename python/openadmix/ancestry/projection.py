@@ -8,11 +8,16 @@ import numpy as np
 from openadmix import runtime
 from openadmix.ancestry.fitting import fit
 from openadmix.ancestry.model import Model, load_model
+from openadmix.ancestry.precision import rough_errors
 from openadmix.ancestry.result import Fit
+from openadmix.compute.steps import Point
+from openadmix.errors import InputError
 from openadmix.io.alleles import shared_variants
 from openadmix.io.sources import FilePath, Source, open_genotypes
 
-RECORDED = ("bootstrap", "ploidy", "haploid", "tol", "max_sweeps", "seed")
+RECORDED = ("estimator", "bootstrap", "ploidy", "haploid", "tol", "max_sweeps", "seed")
+# With a standard error above this, even an estimate of 0 or 1 has every proportion within its 95% interval.
+MEANINGLESS_SE = 0.5
 
 
 def project(
@@ -25,8 +30,8 @@ def project(
 ) -> Fit:
     """Estimates Q with the model's P held. The result's variants are the cohort's that matched the model's.
 
-    These options of `fit` apply: `bootstrap`, `ploidy`, `haploid`, `tol`, `max_sweeps`, `seed`, `checkpoint`,
-    `resume`, `device`, `client` and `scratch`.
+    These options of `fit` apply: `estimator`, `bootstrap`, `ploidy`, `haploid`, `tol`, `max_sweeps`, `seed`,
+    `checkpoint`, `resume`, `device`, `client` and `scratch`.
     """
     if unknown := sorted(set(options) - {*RECORDED, "checkpoint", "resume", "device", "client", "scratch"}):
         raise TypeError(f"project() got an unexpected keyword argument {unknown[0]!r}")
@@ -37,5 +42,20 @@ def project(
         shared, match = shared_variants(model.variants[used], genotypes)
         p = model.p[used[match.reference]]
         p[match.swapped] = 1 - p[match.swapped]
-        result = fit(shared, p.shape[1], fixed_p=p, all_chromosomes=True, **options)
-    return replace(result, populations=model.populations, options={name: result.options[name] for name in RECORDED})
+        reference = model.reference and model.reference.of_variants(used[match.reference], match.swapped)
+        if not reference and options.get("estimator", "corrected") == "corrected":
+            runtime.note(
+                "The model holds only maximum-likelihood frequencies, so the projection is not corrected and has no "
+                "intervals. With few reference samples that draws everyone towards an even mixture. Fit them again."
+            )
+        matched = Model(shared.variants, p, model.populations, reference)
+        result = fit(shared, p.shape[1], fixed_p=matched, all_chromosomes=True, **options)
+    if (
+        result.k > 1
+        and rough_errors(Point(result.q, p), 2.0 * result.samples["calls"].to_numpy()).min() > MEANINGLESS_SE
+    ):
+        raise InputError(
+            f"The {len(p):,} variants that the genotypes share with the model say almost nothing of any sample's "
+            "ancestry. Give genotypes that cover more of the model's variants."
+        )
+    return replace(result, options={name: result.options[name] for name in RECORDED})

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,8 @@ from openadmix import _core, runtime
 from openadmix.aims.selection import Aims
 from openadmix.ancestry.bootstrap import Bootstrap
 from openadmix.ancestry.choice import Recommendation, recommend, scores_table
+from openadmix.ancestry.correction.estimator import Reference
+from openadmix.ancestry.correction.intervals import Errors
 from openadmix.ancestry.crossvalidation import CrossValidation
 from openadmix.ancestry.model import Model
 from openadmix.ancestry.runs import Run
@@ -33,7 +36,7 @@ class Fit:
     variants: pl.DataFrame
     """The rows of P, with whether each was `used` to estimate Q."""
     loglik: float
-    """Over the variants that were used."""
+    """The maximum, over the variants that were used. Corrected proportions lie a little below it."""
     n_parameters: int
     """Those that were free."""
     converged: bool
@@ -46,7 +49,7 @@ class Fit:
     objective: float
     """What was maximised: the log-likelihood less any penalty."""
     runs: tuple[Run, ...]
-    """Best first. This fit is the best."""
+    """Best first, each with its maximum-likelihood proportions. This fit comes from the best."""
     fitted_p: bool
     """False after a projection."""
     dataset: str
@@ -55,6 +58,12 @@ class Fit:
     """The same for the variants that were used."""
     cv: CrossValidation | None = None
     bootstrap: Bootstrap | None = None
+    estimator: str = "ml"
+    """What `q` holds: "corrected" proportions, or those of maximum likelihood, "ml"."""
+    uncorrected: tuple[str, ...] = ()
+    """The populations that a corrected fit had to leave as maximum likelihood has them."""
+    _errors: Errors | None = None
+    _reference: Reference | None = None
 
     def __repr__(self) -> str:
         return f"<Fit: {self.summary()}>"
@@ -65,6 +74,7 @@ class Fit:
         return (
             f"K = {self.k}, {len(self.q):,} samples x {self.variants['used'].sum():,} variants: "
             f"log-likelihood {self.loglik:.2f}, {state} after {self.sweeps} sweeps, {self.seconds:.1f} s"
+            + ("; corrected proportions" if self.estimator == "corrected" else "; maximum-likelihood proportions")
             + (f"; {agreeing} of {len(self.runs)} runs in the best mode" if len(self.runs) > 1 else "")
             + (f"; CV error {self.cv.error:.5f} (SE {self.cv.se:.5f})" if self.cv else "")
         )
@@ -80,8 +90,15 @@ class Fit:
         return self.samples.select("FID", "IID").hstack(pl.from_numpy(self.q, list(self.populations), orient="row"))
 
     @property
+    def intervals(self) -> pl.DataFrame | None:
+        """FID, IID, `calls`, and for each population its proportion, `_se`, `_low` and `_high` (95%). None for "ml"."""
+        if self._errors is None:
+            return None
+        return self.samples.select("FID", "IID", "calls").hstack(self._errors.table(self.q, self.populations))
+
+    @property
     def model(self) -> Model:
-        return Model(self.variants, self.p, self.populations)
+        return Model(self.variants, self.p, self.populations, self._reference)
 
     @property
     def aic(self) -> float:
@@ -93,10 +110,12 @@ class Fit:
         return self.n_parameters * math.log(self.samples["calls"].sum()) - 2 * self.loglik
 
     @property
-    def scores(self) -> dict[str, float | None]:
+    def scores(self) -> dict[str, Any]:
         """What a choice of K rests on."""
-        error, se = (self.cv.error, self.cv.se) if self.cv else (None, None)
-        return {"k": self.k, "cv_error": error, "cv_se": se, "loglik": self.loglik, "aic": self.aic, "bic": self.bic}
+        error, se, stretches = (self.cv.error, self.cv.se, self.cv.stretch_errors) if self.cv else (None, None, ())
+        fits = {"loglik": self.loglik, "aic": self.aic, "bic": self.bic}
+        predictions = {"prediction_error": sum(stretches) if stretches else None, "stretch_errors": stretches or None}
+        return {"k": self.k, "cv_error": error, "cv_se": se, **fits, **predictions}
 
     @property
     def fst(self) -> Doubles:
@@ -131,4 +150,9 @@ class Study(Mapping[int, Fit]):
     @property
     def recommended(self) -> Recommendation | None:
         """None unless several values of K were cross-validated."""
-        return recommend(self.table)
+        return recommend(fit.scores for fit in self.values())
+
+    @property
+    def recommended_k(self) -> int | None:
+        recommended = self.recommended
+        return recommended.k if recommended else None

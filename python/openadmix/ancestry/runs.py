@@ -148,7 +148,7 @@ class Runner:
             return bool(np.square(q[:, match_columns(q, first.q)] - first.q).mean() < SAME_OPTIMUM**2)
 
         def stop(ascent: Ascent) -> bool:
-            self.checkpoint.put(job.name, **ascent.ahead._asdict(), sweeps=ascent.sweeps)
+            self.checkpoint.put_later(job.name, lambda: ascent.ahead._asdict() | {"sweeps": ascent.sweeps})
             return has_joined(ascent)
 
         saved = self.checkpoint.get(job.name)

@@ -34,7 +34,18 @@ def names(option: str, help: str) -> Callable[[Command], Command]:
 ploidy = click.option(
     "--ploidy", type=click.IntRange(1, 2), help="Alleles a call, for all samples.", show_default="inferred"
 )
-tol = click.option("--tol", type=float, default=defaults.TOL, help="Stop when less than this a call is left to gain.")
+estimator = click.option(
+    "--estimator",
+    type=click.Choice(["corrected", "ml"]),
+    default="corrected",
+    help="corrected removes the bias of maximum likelihood and gives 95% intervals. ml is what ADMIXTURE reports.",
+)
+tol = click.option(
+    "--tol",
+    type=float,
+    default=defaults.TOL,
+    help="Stop when the log-likelihood left to gain, divided by the number of calls, is below this.",
+)
 max_sweeps = click.option(
     "--max-sweeps", type=int, show_default=str(defaults.MAX_SWEEPS), help="Give up after so many."
 )

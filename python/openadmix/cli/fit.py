@@ -17,7 +17,14 @@ from openadmix.cli.inputs import Inputs, genotype_inputs
     help="The number of populations.",
     show_default="the labels of --supervised",
 )
-@click.option("--runs", type=int, default=1, metavar="R", help="Fits from different starts, of which the best is kept.")
+@common.estimator
+@click.option(
+    "--runs",
+    type=int,
+    default=1,
+    metavar="R",
+    help="Also fit from R - 1 random starts, to see whether other solutions come close. The best is kept.",
+)
 @common.optional_number("--cv", defaults.FOLDS, "FOLDS", "Cross-validate, and recommend a K.")
 @common.bootstrap
 @click.option("--aims", type=int, metavar="S", help="Select S markers first, and fit only those.")
@@ -59,7 +66,7 @@ def fit(
     from openadmix import checks
     from openadmix.aims.files import AIM_SUFFIXES
     from openadmix.ancestry import fitting
-    from openadmix.ancestry.files import BOOTSTRAP_ENDINGS, update_scores
+    from openadmix.ancestry.files import unwritten_endings, update_scores
     from openadmix.evaluate.files import study_suffixes, write_study
 
     if ks is None and not supervised:
@@ -75,9 +82,7 @@ def fit(
     ks = [checks.populations(k) for k in ks or [genotypes.samples["label"].drop_nulls().n_unique()]]
     runs = checks.whole_number("runs", options["runs"], 1, defaults.MAX_RUNS)
     suffixes = [*(AIM_SUFFIXES if options["aims"] else ()), *study_suffixes(inputs.prefix(), ks, runs)]
-    results = inputs.results(
-        suffixes, genotypes, supervised, labels, unwritten=() if options["bootstrap"] else BOOTSTRAP_ENDINGS
-    )
+    results = inputs.results(suffixes, genotypes, supervised, labels, unwritten=unwritten_endings(options))
     if options["cv"]:
         inputs.results([".cv.tsv"], genotypes, supervised, labels).check()
     with long_run.keeping(results, ks) as settings, results:

@@ -8,6 +8,7 @@ from openadmix.cli.inputs import Inputs, genotype_inputs
 
 @click.command(cls=common.OptionalNumbers)
 @click.argument("model_file", metavar="MODEL")
+@common.estimator
 @common.bootstrap
 @common.labels
 @common.label_column
@@ -29,7 +30,7 @@ def project(
 ) -> None:
     """Estimate new samples' ancestry in the populations of a PREFIX.K.model."""
     from openadmix.ancestry import projection
-    from openadmix.ancestry.files import BOOTSTRAP_ENDINGS, update_scores, write_fit, write_rows
+    from openadmix.ancestry.files import unwritten_endings, update_scores, write_fit, write_rows
     from openadmix.ancestry.model import load_model
     from openadmix.evaluate.files import study_suffixes
     from openadmix.io.model_sites import with_model_sites
@@ -39,12 +40,13 @@ def project(
     columns = inputs.labels(labels, genotypes, label_column).to_dict() if labels else {}
     genotypes = inputs.narrowed(genotypes, **columns)
     suffixes = study_suffixes(inputs.prefix(".projected"), ks)
-    unwritten = [".P", ".model", ".fst.tsv", ".residuals.tsv", *(() if options["bootstrap"] else BOOTSTRAP_ENDINGS)]
+    unwritten = [".P", ".model", ".fst.tsv", ".residuals.tsv", *unwritten_endings(options)]
     results = inputs.results(suffixes, genotypes, model_file, labels, ending=".projected", unwritten=unwritten)
     with long_run.keeping(results, ks) as settings, results:
         result = projection.project(model, genotypes, **options, **settings)
-        write_rows(results, result, genotypes.samples.select(list(columns)) if labels else None)
-        write_fit(results, result, inputs.record(genotypes) | {"model": model_file, "labels": labels})
+        levels = genotypes.samples.select(list(columns)) if labels else None
+        write_rows(results, result, levels)
+        write_fit(results, result, levels, inputs.record(genotypes) | {"model": model_file, "labels": labels})
     update_scores(results.prefix)
     common.say(result.summary())
     common.say_written(results)

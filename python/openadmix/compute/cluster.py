@@ -15,11 +15,12 @@ from distributed import Client, Future, KilledWorker, as_completed
 from distributed.client import FutureCancelledError
 
 from openadmix import _core, runtime
-from openadmix.arrays import Counts, Floats, Indices, Labels, floats, spread
+from openadmix.arrays import Counts, Doubles, Floats, Indices, Labels, floats, spread
 from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.engine import Engine, LocalEngine
 from openadmix.compute.engines import Device
 from openadmix.compute.frequencies import Frequencies, LocalFrequencies, SnpSums, add_sums, share_of_models
+from openadmix.compute.regression import Predictors, Regressed
 from openadmix.compute.shards import Files, Shard, check_files, on_shard, signature
 from openadmix.compute.steps import Fold, Method, Terms
 from openadmix.errors import DeviceError, reading
@@ -109,6 +110,16 @@ class ClusterEngine(Engine):
         if self._is_small:
             return self._local.counts(labels, clusters, fold)
         return np.concatenate(self._pass(lambda _: partial(_counts, clusters, fold), labels, operator.add)[0])
+
+    def regress_region(self, q: Floats, terms: Terms, predictors: Predictors, linked: int) -> Regressed:
+        if self._is_small:
+            return self._local.regress_region(q, terms, predictors, linked)
+
+        def work(snps: slice) -> Callable[..., tuple[Floats, tuple[Doubles, Floats]]]:
+            return partial(_regress, terms.subset(slice(None), snps), predictors.take(snps), linked)
+
+        rows, totals = self._pass(work, q, _add_pairs)
+        return Regressed(np.concatenate(rows), *totals)
 
     def each[Job, Result](
         self, work: Callable[[Engine, Job], Result], jobs: Sequence[Job]
@@ -235,6 +246,17 @@ def _product(
     if own is None:
         return engine.product(coding, by_sample, by_snp=True), 0
     return None, engine.product(coding, own, by_snp=False)
+
+
+def _regress(
+    terms: Terms, predictors: Predictors, linked: int, engine: Engine, q: Floats
+) -> tuple[Floats, tuple[Doubles, Floats]]:
+    rows, moments, sums = engine.regress_region(q, terms, predictors, linked)
+    return rows, (moments, sums)
+
+
+def _add_pairs(first: tuple[Doubles, Floats], second: tuple[Doubles, Floats]) -> tuple[Doubles, Floats]:
+    return first[0] + second[0], first[1] + second[1]
 
 
 def _counts(clusters: int, fold: Fold | None, engine: Engine, labels: Labels) -> tuple[Counts, int]:

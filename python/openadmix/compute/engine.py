@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from openadmix import _core, runtime
 from openadmix.arrays import Counts, Floats, Indices, Labels, floats
 from openadmix.compute.frequencies import Frequencies, LocalFrequencies, SplitFrequencies
 from openadmix.compute.host import HostState
+from openadmix.compute.regression import Predictors, Regressed
 from openadmix.compute.state import State
 from openadmix.compute.steps import Fold, Halves, Method, Point, Terms
 from openadmix.io.genotypes import Genotypes
@@ -37,6 +39,16 @@ class Engine(ABC):
     @abstractmethod
     def counts(self, labels: Labels, clusters: int, fold: Fold | None = None) -> Counts:
         """SNPs × clusters × 3: the samples with 0, 1 and 2 copies. A negative label leaves its sample out."""
+
+    @abstractmethod
+    def regress_region(self, q: Floats, terms: Terms, predictors: Predictors, linked: int) -> Regressed:
+        """The part of `regress` that reads genotypes. It knows nothing of `terms.haploid`."""
+
+    def regress(self, q: Floats, terms: Terms, predictors: Predictors, linked: int = 0) -> Regressed:
+        """The corrected estimator's pass. If `linked` is 0 it only shrinks the frequencies."""
+        regions = list(self.regions(terms))
+        parts = [engine.regress_region(q, own, predictors.take(snps), linked) for snps, engine, own in regions]
+        return Regressed.joined([snps for snps, _, _ in regions], parts)
 
     def each[Job, Result](
         self, work: Callable[[Engine, Job], Result], jobs: Sequence[Job]
@@ -83,3 +95,8 @@ class LocalEngine(Engine):
 
     def frequencies(self, p: Floats, terms: Terms) -> Frequencies:
         return LocalFrequencies(self.halves, terms, p)
+
+    def regress_region(self, q: Floats, terms: Terms, predictors: Predictors, linked: int) -> Regressed:
+        packed = self.genotypes.packed.masked(*terms.fold) if terms.fold else self.genotypes.packed
+        arrays = floats(q), terms.ploidy, floats(predictors.values)
+        return Regressed(*_core.regress(runtime.workers(), packed, *arrays, given=predictors.given, linked=linked))

@@ -9,7 +9,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-import numpy as np
 import polars as pl
 from distributed import Worker, get_worker
 
@@ -19,6 +18,7 @@ from openadmix.compute.engine import Engine
 from openadmix.compute.engines import Device, local_engine
 from openadmix.errors import DeviceError
 from openadmix.io.genotypes import Genotypes, digest_of
+from openadmix.io.packing import reopen
 
 if TYPE_CHECKING:
     from openadmix._core import Layout
@@ -88,18 +88,11 @@ class Shard:
         return cls(uuid.uuid4().hex, _core.layout(packed), files, device, share)
 
     def packed(self) -> _core.Packed:
-        parts = []
-        for part in self.layout["parts"]:
+        def open_bed(path: Path, snps: int, samples: int) -> _core.Packed:
             # Dask counts mapped pages as a worker's own, and kills it for them.
-            rows = _core.Packed.open_bed(self.files.folder / str(part["path"]), part["snps"], part["samples"], False)
-            parts.append(rows if part["chosen"] is None else rows.select_samples(part["chosen"].astype(np.int64)))
-        packed = _core.Packed.stack(parts)
-        if self.layout["rows"] is not None:
-            packed = packed.select_snps(self.layout["rows"].astype(np.int64))
-        if self.layout["shuffle_seed"] is not None:
-            packed = packed.shuffled(self.layout["shuffle_seed"])
-        chosen = self.layout["shuffled_chosen"]
-        return packed if chosen is None else packed.select_samples(chosen.astype(np.int64))
+            return _core.Packed.open_bed(self.files.folder / path, snps, samples, False)
+
+        return reopen(self.layout, open_bed)
 
 
 @lru_cache(KEPT_SHARDS)

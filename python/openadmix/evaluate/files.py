@@ -38,6 +38,7 @@ def write_study(
 ) -> None:
     """Checks each fit, and writes it with what the checks found."""
     populations = None if labels is None else labels["population"]
+    advice = {"recommended_k": study.recommended_k} if study.recommended else {}
     for k, fit in study.items():
         runtime.status(f"K = {k}: checking and writing the fit")
         residuals = residual_correlation(fit, genotypes, populations)
@@ -48,7 +49,7 @@ def write_study(
         for name, carriers in narrow.items():
             runtime.note(f"K = {k}: {name} is carried by {carriers}, and may not be an ancestry.")
         write_frequencies(results, fit)
-        write_fit(results, fit, {"narrow_populations": narrow, **provenance})
+        write_fit(results, fit, labels, {"narrow_populations": narrow, **advice, **provenance})
     write_rows(results, fit, labels)
     if fit.aims:
         write_aims(results, fit.aims)

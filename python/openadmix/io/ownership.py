@@ -102,6 +102,10 @@ def _is_table_of_fit(path: Path, stem: str) -> bool:
     return bool(names[2 if names[0] == "FID" else 1 :] == _fit(stem)["populations"])
 
 
+def _is_intervals(path: Path, stem: str) -> bool:
+    return _lines(path)[0].endswith(f"{_fit(stem)['populations'][-1]}_high")
+
+
 def _is_q(path: Path, stem: str) -> bool:
     table = Path(f"{stem}.ancestry.tsv")
     rows = [" ".join(line.split("\t")[2:]) for line in _lines(table)[1:]]
@@ -195,6 +199,7 @@ TESTS: dict[str, Callable[..., bool]] = {
     r".*\.json": lambda path: our_record(path) is not None,
     r".*\.model": lambda path: METADATA_KEY in pl.read_parquet_metadata(path.read_bytes()),
     r"(.*\.\d+)\.(?:ancestry|fst)\.tsv": _is_table_of_fit,
+    r"(.*\.\d+)\.intervals\.tsv": _is_intervals,
     r"(.*\.\d+)\.Q": _is_q,
     r"(.*\.\d+)\.P": _is_p,
     r"(.*\.\d+)\.Q_(?:se|bias)": _is_from_bootstrap,

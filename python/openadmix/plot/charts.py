@@ -9,25 +9,50 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from openadmix.arrays import Doubles, Indices
+from openadmix.arrays import Doubles, Floats, Indices, spread
 from openadmix.io.chromosomes import plain_names
-from openadmix.plot.style import FONT, PALETTE, WIDTH, new_figure, shortened, styled
+from openadmix.plot.style import FONT, PALETTE, WIDTH, colours, new_figure, shortened, styled
 
 # The scale of a residual map is never finer than this, or noise would look like a finding.
 LEAST_CORRELATION = 0.02
 NAMED_GROUPS = 130
 NAMED_CHROMOSOMES = 40
+BANDS_IN_A_ROW, BAND_SAMPLES = 5, 400
 
 
 @styled()
 def cv_curve(scores: pl.DataFrame, recommended: int | None) -> Figure:
+    return _curve(scores, "cv_error", scores["cv_se"], "ADMIXTURE's cross-validation error", recommended)
+
+
+@styled()
+def prediction_curve(scores: pl.DataFrame, recommended: int | None) -> Figure:
+    return _curve(scores, "prediction_error", None, "Prediction error", recommended)
+
+
+def _curve(scores: pl.DataFrame, column: str, errors: pl.Series | None, label: str, recommended: int | None) -> Figure:
     figure = new_figure(WIDTH / 2, 2.2)
     axes = figure.subplots()
-    axes.errorbar(scores["k"], scores["cv_error"], scores["cv_se"], color=PALETTE[0], marker="o", ms=3, lw=1, capsize=2)
+    axes.errorbar(scores["k"], scores[column], errors, color=PALETTE[0], marker="o", ms=3, lw=1, capsize=2)
     best = scores.filter(k=recommended or 0)
-    axes.plot(best["k"], best["cv_error"], "o", ms=8, mfc="none", color=PALETTE[5])
-    axes.set(xlabel="K", ylabel="Cross-validation error")
+    axes.plot(best["k"], best[column], "o", ms=8, mfc="none", color=PALETTE[5])
+    axes.set(xlabel="K", ylabel=label)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure
+
+
+@styled()
+def interval_bands(values: Floats, names: Sequence[str]) -> Figure:
+    """`values` is samples × K × (proportion, low, high)."""
+    columns = min(len(names), BANDS_IN_A_ROW)
+    rows = -(-len(names) // columns)
+    figure = new_figure(WIDTH, 0.3 + 1.2 * rows)
+    for place, (name, colour) in enumerate(zip(names, colours(len(names)), strict=True)):
+        own = values[np.argsort(values[:, place, 0], stable=True)[spread(len(values), BAND_SAMPLES)], place]
+        axes = figure.add_subplot(rows, columns, place + 1)
+        axes.fill_between(range(len(own)), own[:, 1], own[:, 2], step="mid", color=colour, alpha=0.35, lw=0)
+        axes.plot(own[:, 0], color=colour, lw=1)
+        axes.set(title=shortened(name), xticks=[], ylim=(0, 1), yticks=[0, 0.5, 1] if place % columns == 0 else [])
     return figure
 
 

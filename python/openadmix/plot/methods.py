@@ -39,6 +39,11 @@ def _sentences(record: Record) -> str:
         f"ancestry proportions were estimated from {markers} by maximum likelihood under the admixture model, "
         f"with openadmix {record['version']} ({settings})."
     ]
+    if record.get("estimator") == "corrected":
+        sentences.append(
+            "They were corrected for the bias of maximum likelihood by regressing each sample's genotypes on shrunk "
+            "allele frequencies estimated without it, with 95% intervals from a block sandwich estimator."
+        )
     if record.get("model"):
         sentences.append(f"Allele frequencies were held at those of {PurePath(record['model']).name}.")
     if record.get("supervised"):

@@ -74,8 +74,9 @@ class _Report:
         self._levels = [level for level in levels if not self._gives_away(level)]
         self._few_calls = np.asarray(samples["few_calls"] == "true")
         self._map_orders: dict[tuple[str, ...], Indices] = {}
-        self._recommendation = recommend(stored.scores)
+        self._recommendation = recommend(stored.comparable)
         self._q = {k: self._proportions(k) for k in stored.records}
+        self._shown = self._recommendation.k if self._recommendation else max(self._q)
         self._orders = dict(zip(self._q, aligning_orders(list(self._q.values())), strict=True))
 
     def parts(self) -> Iterator[Markup]:
@@ -84,6 +85,7 @@ class _Report:
         if warnings := list(self._warnings()):
             yield tag("ul", *(tag("li", warning) for warning in warnings))
         yield from self._bars()
+        yield from self._intervals()
         yield from self._choice()
         yield from self._checks()
         yield from self._aims()
@@ -109,6 +111,11 @@ class _Report:
         for k, record in self._stored.records.items():
             if not record["converged"]:
                 yield f"K = {k} did not converge."
+            if names := record.get("uncorrected"):
+                yield f"At K = {k}, the proportions of {', '.join(names)} could not be corrected."
+            for kind in ("folds", "replicates"):
+                if count := record.get(f"unconverged_{kind}"):
+                    yield f"At K = {k}, {count:,} of the {kind} did not converge."
             for name, carriers in record.get("narrow_populations", {}).items():
                 yield f"At K = {k}, {name} is carried by {carriers}, and may not be an ancestry."
         if count := int(self._few_calls.sum()):
@@ -132,6 +139,22 @@ class _Report:
         yield image(figure, "Stacked bars of ancestry proportions, a row for each K")
         yield caption("Samples and populations are ordered by complete-linkage clustering of their proportions.")
 
+    def _intervals(self) -> Iterator[Markup]:
+        paths = {k: path for k in self._q if (path := Path(f"{self._prefix}.{k}.intervals.tsv")).exists() and k > 1}
+        if not paths:
+            return
+        yield tag("h2", "95% intervals")
+        yield caption(
+            "For each population, the samples in order of their proportion (line), with their intervals (band). "
+            "Where a band stays clear of 0, chance alone does not explain that ancestry."
+        )
+        for k, path in paths.items():
+            values = read_result(path)[:, -4 * k :].cast(pl.Float32, strict=False).to_numpy().reshape(-1, k, 4)
+            names = [self._stored.records[k]["populations"][column] for column in self._orders[k]]
+            figure = charts.interval_bands(values[:, self._orders[k]][:, :, [0, 2, 3]], names)
+            state = {"open": ""} if k == self._shown else {}
+            yield tag("details", tag("summary", f"K = {k}"), image(figure, f"Intervals at K = {k}"), **state)
+
     def _choice(self) -> Iterator[Markup]:
         scores, records = self._stored.scores, self._stored.records
         yield tag("h2", "Choice of K, and agreement between runs")
@@ -139,6 +162,9 @@ class _Report:
         if len(validated := scores.drop_nulls("cv_error")) > 1:
             curve = charts.cv_curve(validated, self._recommendation and self._recommendation.k)
             figures.append(image(curve, "Cross-validation error by K"))
+            if not validated["prediction_error"].has_nulls():
+                curve = charts.prediction_curve(validated, self._recommendation and self._recommendation.k)
+                figures.append(image(curve, "Prediction error with shrunk frequencies, by K"))
         if runs := {k: record["runs"] for k, record in records.items() if len(record.get("runs", ())) > 1}:
             figures.append(image(charts.run_agreement(runs), "Each run's similarity to the best, by K"))
         yield tag("div", *figures, class_="side")
@@ -155,11 +181,10 @@ class _Report:
             "Residuals are corrected for the correlation that fitting P induces, so a good fit is near white. "
             "A red block is a group that shares ancestry which this K does not capture."
         )
-        shown = self._recommendation.k if self._recommendation else max(self._q)
         for k, record in self._stored.records.items():
             runtime.status(f"Drawing K = {k}")
             if panels := [*self._residuals(k), *self._fst(k, record, self._orders[k])]:
-                state = {"open": ""} if k == shown else {}
+                state = {"open": ""} if k == self._shown else {}
                 yield tag("details", tag("summary", f"K = {k}"), tag("div", *panels, class_="side"), **state)
 
     def _residuals(self, k: int) -> Iterator[Markup]:

@@ -4,13 +4,12 @@ use genotypes::{Context, Result};
 use ndarray::{Array2, ArrayView2};
 
 use crate::Models;
+use crate::lbfgs::{Climb, inner};
 
 /// The search ends when its next step promises less than this share of what it has gained.
 const LEAST_PROGRESS: f64 = 0.003;
 /// Or less than this much log-likelihood, which is rounding.
 const LEAST_PROMISE: f64 = 1e-5;
-/// Armijo's usual share of the promised gain that a step must deliver.
-const SUFFICIENT: f64 = 1e-4;
 
 /// It works on Z, for the shift `left · Z · right`.
 pub struct ShiftSearch<'a> {
@@ -23,15 +22,8 @@ pub struct ShiftSearch<'a> {
     pub damping: f64,
 }
 
-/// A step, the fall of the slope over it, and their inner product.
-type Secant = (Array2<f64>, Array2<f64>, f64);
-
-fn inner(a: &Array2<f64>, b: &Array2<f64>) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
 impl ShiftSearch<'_> {
-    /// A few steps of L-BFGS up from no shift, where the gain over all rows has this `slope`.
+    /// Climbs from no shift, where the gain over all rows has this `slope`.
     pub fn run(
         &self,
         context: &Context,
@@ -39,33 +31,16 @@ impl ShiftSearch<'_> {
         evaluations: usize,
     ) -> Result<(Array2<f64>, f64)> {
         // The sampled rows give the curvature, but the slope is a small difference of large sums, and takes all rows.
-        let mut slope = self.left.t().dot(&slope).dot(&self.right.t());
-        let mut position = Array2::zeros(slope.dim());
-        let (base, sampled_slope) = self.modelled(context, &position)?;
+        let slope = self.left.t().dot(&slope).dot(&self.right.t());
+        let (base, sampled_slope) = self.modelled(context, &Array2::zeros(slope.dim()))?;
         let correction = &slope - sampled_slope;
-        let (mut value, mut direction, mut history) = (0.0, 2.0 * &slope, vec![]);
-        for _ in 0..evaluations {
-            let promise = inner(&slope, &direction);
-            if promise.is_nan() || promise <= LEAST_PROMISE.max(LEAST_PROGRESS * value) {
-                break;
-            }
-            let trial = &position + &direction;
-            let (gain, trial_slope) = self.modelled(context, &trial)?;
-            let trial_value =
-                gain - base + inner(&correction, &trial) - self.damping / 2.0 * inner(&trial, &trial);
-            let trial_slope = trial_slope + &correction - self.damping * &trial;
-            let change = &slope - &trial_slope;
-            let bend = inner(&direction, &change);
-            if trial_value > value + SUFFICIENT * promise {
-                if bend > 0.0 {
-                    history.push((direction.clone(), change, bend));
-                }
-                (position, value, slope) = (trial, trial_value, trial_slope);
-                direction = quasi_newton(&history, &slope).unwrap_or(2.0 * direction);
-            } else {
-                direction *= if bend > 0.0 { (promise / bend).clamp(0.1, 0.5) } else { 0.1 };
-            }
-        }
+        let climb = Climb { evaluations, least_gain: LEAST_PROMISE, least_share: LEAST_PROGRESS };
+        let (position, value) = climb.run(slope, |trial| {
+            self.modelled(context, trial).map(|(gain, slope)| {
+                let price = self.damping / 2.0 * inner(trial, trial);
+                (gain - base + inner(&correction, trial) - price, slope + &correction - self.damping * trial)
+            })
+        })?;
         Ok((self.left.dot(&position).dot(&self.right), value))
     }
 
@@ -80,19 +55,4 @@ impl ShiftSearch<'_> {
         let slope = self.samples.1 * q_slope - self.snps.1 * &p_slope.t();
         Ok((self.samples.1 * q_gain + self.snps.1 * p_gain, self.left.t().dot(&slope).dot(&self.right.t())))
     }
-}
-
-fn quasi_newton(history: &[Secant], slope: &Array2<f64>) -> Option<Array2<f64>> {
-    let (_, last_change, last_bend) = history.last()?;
-    let (mut direction, mut weights) = (slope.clone(), vec![]);
-    for (step, change, bend) in history.iter().rev() {
-        weights.push(inner(step, &direction) / bend);
-        direction.scaled_add(-weights[weights.len() - 1], change);
-    }
-    direction *= last_bend / inner(last_change, last_change);
-    for ((step, change, bend), weight) in history.iter().zip(weights.iter().rev()) {
-        let excess = weight - inner(change, &direction) / bend;
-        direction.scaled_add(excess, step);
-    }
-    Some(direction)
 }

@@ -6,11 +6,13 @@
 pub mod basis;
 pub mod divergence;
 mod frequencies;
+pub mod lbfgs;
 mod log_product;
 mod models;
 pub mod moves;
 mod proportions;
 pub mod qp;
+pub mod regression;
 pub mod residuals;
 mod size;
 mod snps;

@@ -11,7 +11,7 @@ use genotypes::lanes::{LANES, Lanes, add_panel};
 use crate::log_product::{LogProduct, Running};
 use crate::snps::Snps;
 use crate::sweep::{Method, Pass};
-use crate::tile::{Call, Tile, add_products, each_call, each_tile, inner, pair_products, shares};
+use crate::tile::{Call, Tile, add_products, each_call, each_tile, inner, loaded, pair_products, shares};
 use crate::triangle;
 
 /// A call is surprising if its curvature times the squared range of its SNP's frequencies is above this
@@ -223,15 +223,6 @@ impl Operands {
             }
         }
     }
-}
-
-#[inline(always)]
-fn loaded<S: Simd, const ROWS: usize>(simd: S, rows: &[Lanes]) -> Tile<S, ROWS> {
-    let mut tile = [f32x16::splat(simd, 0.0); ROWS];
-    for (entry, row) in tile.iter_mut().zip(&rows[..ROWS]) {
-        *entry = row.load(simd);
-    }
-    tile
 }
 
 /// Turns a tile of h into its residuals, stores its curvatures, and multiplies in its likelihoods.

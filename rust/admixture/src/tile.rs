@@ -26,6 +26,15 @@ fn rows_of<const ROWS: usize>(column: &Lanes, first: usize) -> &[f32; ROWS] {
     &column.0.as_chunks().0[first / ROWS % (LANES / ROWS)]
 }
 
+#[inline(always)]
+pub(crate) fn loaded<S: Simd, const ROWS: usize>(simd: S, rows: &[Lanes]) -> Tile<S, ROWS> {
+    let mut tile = [f32x16::splat(simd, 0.0); ROWS];
+    for (entry, row) in tile.iter_mut().zip(&rows[..ROWS]) {
+        *entry = row.load(simd);
+    }
+    tile
+}
+
 /// The inner products of the rows in the lanes of `own` with some rows of `others`. For Q and P they are h.
 #[inline(always)]
 pub(crate) fn inner<S: Simd, const ROWS: usize>(

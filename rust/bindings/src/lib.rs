@@ -3,6 +3,7 @@
 mod arrays;
 mod checking;
 mod clustering;
+mod correcting;
 mod decoding;
 mod errors;
 mod fitting;
@@ -24,6 +25,8 @@ mod _core {
     use crate::checking::{fst, residual_sums};
     #[pymodule_export]
     use crate::clustering::{feature_scores, kmeans};
+    #[pymodule_export]
+    use crate::correcting::{maximise, regress};
     #[pymodule_export]
     use crate::decoding::{convert_ped, convert_variant_calls, with_tabs};
     #[pymodule_export]

@@ -28,7 +28,8 @@ pub struct Grid {
     pub block_snps: usize,
     bytes_per_snp: usize,
     panels: usize,
-    stripes: usize,
+    /// Block b is added to the sums of stripe b modulo this, and each stripe takes its blocks in order.
+    pub stripes: usize,
 }
 
 impl Grid {

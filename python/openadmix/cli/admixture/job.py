@@ -37,7 +37,7 @@ def run(request: Request) -> None:
         if request.projection:
             given = _read_frequencies(source := Path(f"{name}.{k}.P.in"), (genotypes.n_variants, k))
             options["fixed_p"] = _turned(given, flipped)
-        result = fit(genotypes, k, all_chromosomes=True, ploidy=2, **options)
+        result = fit(genotypes, k, estimator="ml", all_chromosomes=True, ploidy=2, **options)
         if request.projection:
             check_orientation(result, genotypes, str(source))
         click.echo("\n".join(_summary(result)))

@@ -1,0 +1,38 @@
+"""95% intervals for the proportions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from openadmix.arrays import Floats
+
+# Student's t at 97.5%, for errors that come from about 200 stretches of the genome.
+SPAN = 1.97
+
+
+class Errors(NamedTuple):
+    centres: Floats
+    """Samples × K estimates without bounds, which are unbiased even near 0 and 1."""
+    se: Floats
+
+    def table(self, q: Floats, names: Sequence[str]) -> pl.DataFrame:
+        """Each interval is cut to the range from 0 to 1, and widened if need be to hold its proportion."""
+        centres = self.centres.clip(0, 1)
+        # Beyond a bound, an interval would shrink to nothing, although the sample is no better known for that.
+        low = np.minimum(np.minimum(self.centres - SPAN * self.se, centres - self.se), q).clip(0, 1)
+        high = np.maximum(np.maximum(self.centres + SPAN * self.se, centres + self.se), q).clip(0, 1)
+        values = np.stack([q, self.se, low, high], axis=2).reshape(len(q), -1)
+        columns = [f"{name}{ending}" for name in names for ending in ("", "_se", "_low", "_high")]
+        return pl.from_numpy(values, _distinct(columns), orient="row")
+
+
+def _distinct(columns: list[str]) -> list[str]:
+    """A population may be named as another's column is."""
+    taken: dict[str, None] = {}
+    for name in columns:
+        while name in taken or name in ("calls", "population", "superpopulation"):
+            name = f"_{name}"
+        taken[name] = None
+    return list(taken)

@@ -1,0 +1,172 @@
+//! The pass behind the corrected estimator: shrink each SNP's frequencies, then regress each sample's calls on
+//! what the other samples say of them. docs/methods.md has the derivation.
+
+mod coordinates;
+mod posterior;
+
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
+use genotypes::grid::{Grid, SamplePass};
+use genotypes::lanes::{LANES, Lanes, add_panel, from_panel, to_panels};
+use genotypes::{Context, Matrix, Result};
+use ndarray::{Array1, Array2};
+use rayon::prelude::*;
+
+use crate::triangle;
+use coordinates::Scratch;
+use posterior::Posterior;
+
+#[derive(Clone, Copy)]
+pub enum Predictors<'a> {
+    /// Estimated from these samples, under a prior with this K × K precision, in units of one diploid sample.
+    Shrunk(&'a [f32]),
+    /// From other samples: for each SNP, its K frequencies and then the pooled one.
+    Given(&'a [f32]),
+}
+
+pub struct Regression<'a> {
+    pub matrix: &'a Matrix,
+    pub k: usize,
+    pub q: &'a [f32],
+    pub ploidy: Option<&'a [u8]>,
+    pub predictors: Predictors<'a>,
+    /// The scores of so many SNPs in a row, rounded up to whole panels, are added before they are squared.
+    /// At 0 no sample is regressed.
+    pub linked: usize,
+}
+
+pub struct Regressed {
+    /// As [`Predictors::Given`].
+    pub predictors: Array2<f32>,
+    /// Over the SNPs that vary. See [`posterior::moment_count`].
+    pub moments: Array1<f64>,
+    /// A row for each sample. See [`coordinates::sum_count`].
+    pub sums: Array2<f32>,
+}
+
+struct Pass<'a> {
+    regression: &'a Regression<'a>,
+    level: Level,
+    q: Vec<Lanes>,
+    /// Half of each sample's ploidy, which is 0 for padding.
+    weights: Vec<Lanes>,
+    /// The triangle of Σ weight · q'q over all samples.
+    gram: Vec<f32>,
+}
+
+/// A block's real place, which is not the one that the grid gives it.
+struct Turn<'a> {
+    snps: Range<usize>,
+    ends_stripe: bool,
+    predictors: &'a mut [f32],
+    moments: &'a mut [f32],
+}
+
+impl Regression<'_> {
+    pub fn run(&self, context: &Context) -> Result<Regressed> {
+        let (k, samples, snps) = (self.k, self.matrix.samples(), self.matrix.snps());
+        let (width, moment_count) = (self.sum_count(), posterior::moment_count(k));
+        let grid = Grid::new(self.matrix, width.max(k * k));
+        let (mut predictors, mut moments) =
+            (vec![0.0; snps * (k + 1)], vec![0.0; grid.blocks() * moment_count]);
+
+        // Linked SNPs must meet in one stripe, so each stripe is dealt a stretch of consecutive blocks.
+        let outputs = predictors.chunks_mut(grid.block_snps * (k + 1)).zip(moments.chunks_mut(moment_count));
+        let places = (0..grid.stripes).flat_map(|stripe| (stripe..grid.blocks()).step_by(grid.stripes));
+        let mut turns: Vec<_> = places.zip(outputs.enumerate()).collect();
+        turns.sort_by_key(|&(place, _)| place);
+        let turns = turns.into_iter().map(|(place, (block, (predictors, moments)))| Turn {
+            snps: grid.block(block),
+            ends_stripe: place + grid.stripes >= grid.blocks(),
+            predictors,
+            moments,
+        });
+        let panels = grid.sum_by_sample(context, &Pass::new(self, context.level), turns)?;
+
+        let mut sums = vec![0.0; samples * width];
+        sums.par_chunks_mut(LANES * width.max(1))
+            .zip(&panels)
+            .for_each(|(rows, panel)| from_panel(&panel[..width], rows));
+        let mut totals = Array1::zeros(moment_count);
+        for block in moments.chunks(moment_count) {
+            totals.iter_mut().zip(block).for_each(|(total, &moment)| *total += f64::from(moment));
+        }
+        Ok(Regressed {
+            predictors: Array2::from_shape_vec((snps, k + 1), predictors).expect("sized above"),
+            moments: totals,
+            sums: Array2::from_shape_vec((samples, width), sums).expect("sized above"),
+        })
+    }
+
+    fn sum_count(&self) -> usize {
+        if self.linked > 0 { coordinates::sum_count(self.k) } else { 0 }
+    }
+}
+
+impl<'a> Pass<'a> {
+    fn new(regression: &'a Regression<'a>, level: Level) -> Self {
+        let (k, ploidy) = (regression.k, regression.ploidy);
+        let weight = |sample: usize| ploidy.map_or(1.0, |ploidy| f32::from(ploidy[sample]) / 2.0);
+        let weights: Vec<f32> = (0..regression.matrix.samples()).map(weight).collect();
+        let entries: Vec<_> = (0..k).flat_map(|a| (a..k).map(move |b| (a, b))).collect();
+        let entry = |&(a, b): &(usize, usize)| {
+            let terms =
+                regression.q.chunks_exact(k).zip(&weights).map(|(q, weight)| f64::from(weight * q[a] * q[b]));
+            terms.sum::<f64>() as f32
+        };
+        let gram = entries.par_iter().map(entry).collect();
+        Self {
+            regression,
+            level,
+            q: to_panels(regression.q, k, 0.0),
+            weights: to_panels(&weights, 1, 0.0),
+            gram,
+        }
+    }
+}
+
+impl<'a> SamplePass for Pass<'a> {
+    type Input = Turn<'a>;
+    type Prepared = Posterior;
+    /// Those that are returned, and then the scores of the linked SNPs so far, and the trace before them.
+    type Sums = Vec<Lanes>;
+
+    fn zero(&self) -> Vec<Lanes> {
+        let width = self.regression.sum_count();
+        vec![Lanes::ZERO; if width > 0 { width + self.regression.k + 1 } else { 0 }]
+    }
+
+    fn prepare(&self, _: Range<usize>, turn: Turn, posterior: &mut Posterior) -> Result<()> {
+        posterior.block.load(self.regression.matrix, turn.snps.clone())?;
+        dispatch!(self.level, simd => posterior.prepare(simd, self, turn));
+        Ok(())
+    }
+
+    fn add<'b>(
+        &self,
+        blocks: impl Iterator<Item = &'b Posterior>,
+        first_panel: usize,
+        sums: &mut [Vec<Lanes>],
+    ) {
+        if self.regression.linked == 0 {
+            return;
+        }
+        let mut scratch = Scratch::new(self.regression.k);
+        for posterior in blocks {
+            for (panel, sums) in (first_panel..).zip(sums.iter_mut()) {
+                dispatch!(self.level, simd => coordinates::add(simd, self, posterior, panel, &mut scratch, sums));
+            }
+        }
+    }
+
+    fn merge(total: &mut Vec<Lanes>, part: &Vec<Lanes>) {
+        add_panel(total, part);
+    }
+}
+
+/// Where the entry (a, b) of a symmetric K × K matrix lies in its upper triangle.
+#[inline(always)]
+fn place(k: usize, a: usize, b: usize) -> usize {
+    triangle(k) - triangle(k - a.min(b)) + a.abs_diff(b)
+}
