@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from openadmix.ancestry import effort
 from openadmix.cli import commands
 from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.cuda import CudaEngine
@@ -24,6 +25,14 @@ def data():
     if not SHARED_DATA.is_dir():
         lacking("the real genotypes in ../shared/data are absent")
     return SHARED_DATA
+
+
+@pytest.fixture(autouse=True)
+def brief_searches(request, monkeypatch):
+    """Most tests fit noise on a few dozen samples, where a search would spend seconds that prove nothing."""
+    if not request.node.get_closest_marker("full_search"):
+        for name in ("LEAST_SECONDS", "DOUBT_SECONDS", "RUGGED_SECONDS"):
+            monkeypatch.setattr(effort, name, 0.02)
 
 
 def program(name):

@@ -15,7 +15,7 @@ from openadmix.ancestry.choice import recommend
 from openadmix.ancestry.correction import corners
 from openadmix.ancestry.correction.blur import Blurred
 from openadmix.ancestry.correction.coordinates import Coordinates
-from support import random_calls, separate_populations, write_bed
+from support import child, random_calls, separate_populations, write_bed
 
 HERE = Path(__file__).parent
 
@@ -61,16 +61,15 @@ def test_intervals_cover_the_truth_under_linkage_too(repeats):
 
 
 def test_a_population_without_calls_at_most_snps_takes_no_share_of_hybrids():
-    calls, q = mixed(2, 12, 10, 5000, 0.3)
-    q[36:] = [0.5, 0.5, 0]
-    calls[36:] = np.random.default_rng(0).binomial(1, calls[:10] / 2) + np.random.default_rng(1).binomial(
-        1, calls[12:22] / 2
-    )
+    calls, rng = mixed(2, 22, 0, 5000, 0.3)[0], np.random.default_rng(0)
+    hybrids = [child(rng, *parents) for parents in zip(calls[12:22], calls[34:44], strict=True)]
+    calls = np.vstack([calls[:12], calls[22:34], calls[44:56], hybrids])
     calls[24:36, np.arange(5000) % 10 < 7] = -1
     fit = oa.fit(calls, 3)
     assert fit.q[36:, fit.q[24].argmax()].max() < 0.03
 
 
+@pytest.mark.full_search
 def test_radseqs_hybrids_have_none_of_the_third_species(data):
     fit = oa.fit(data / "radseq/radseq", 3)
     species = dict(line.split() for line in (data / "radseq/popmap.txt").read_text().splitlines())
@@ -115,10 +114,18 @@ def test_samples_are_flagged_or_refused_by_their_precision():
 
 @pytest.mark.parametrize(("sizes", "expected"), [([12, 12, 12], 3), ([40], 1)])
 def test_the_recommended_k_suits_a_small_sample(sizes, expected):
-    study = oa.fit_range(separate_populations(0, sizes, 8000, fst=0.03)[0], range(1, expected + 2), cv=True)
+    study = oa.fit_range(separate_populations(0, sizes, 5000, fst=0.04)[0], range(1, expected + 2), cv=3)
     assert study.recommended_k == expected
     assert study.table.sort("cv_error")["k"][0] == 1
     assert ("ADMIXTURE's CV error is lowest at K = 1" in str(study.recommended)) == (expected > 1)
+
+
+def test_a_family_does_not_raise_k():
+    calls, rng = separate_populations(0, [30, 30], 3000, fst=0.05)[0], np.random.default_rng(0)
+    study = oa.fit_range(np.vstack([calls, [child(rng, *calls[:2]) for _ in range(5)]]), [2, 3], cv=2)
+    assert study[3].scores["prediction_error"] < study[2].scores["prediction_error"]
+    assert study.recommended_k == 2
+    assert "family" in str(study.recommended)
 
 
 def test_a_gain_within_its_noise_does_not_raise_k():

@@ -55,12 +55,13 @@ def test_order_alleles_and_strand_are_mended(reference, capsys, by_position, fli
     result = oa.project(fit, cohort)
     assert len(result.p) == matched
     assert f"Matched {matched:,} of the model's 2,000" in capsys.readouterr().err
-    assert_allclose(result.q, fit.q, atol=1e-3 if matched == 2000 else 0.08)
+    assert_allclose(result.q, oa.project(fit, panel).q, atol=1e-3 if matched == 2000 else 0.08)
 
 
 def test_ids_carry_a_match_across_builds(reference):
     panel, fit = reference
-    assert_allclose(oa.project(fit, with_columns(panel, position=pl.col("position") + 777)).q, fit.q, atol=1e-3)
+    moved = with_columns(panel, position=pl.col("position") + 777)
+    assert_allclose(oa.project(fit, moved).q, oa.project(fit, panel).q, atol=1e-3)
 
 
 @pytest.mark.parametrize("moved", ["shifted", "mostly shifted", "scattered", "dense"])
@@ -79,14 +80,14 @@ def test_another_build_without_ids_is_refused(reference, moved):
 
 def test_a_variants_only_vcf_is_refused_but_a_full_one_is_not(cohort, tmp_path):
     prefix, calls = cohort
-    fit = oa.fit(prefix, 3)
+    fit = oa.fit(prefix, 3, estimator="ml")
     assert_allclose(oa.project(fit, write_vcf(tmp_path / "a.vcf", calls[:1])).q, fit.q[:1], atol=1e-3)
     with pytest.raises(oa.InputError, match=r"0/0 calls are lacking in 1 sample \(id0\)"):
         oa.project(fit, write_vcf(tmp_path / "b.vcf", np.where(calls[:1] == 2, -1, calls[:1])))
 
 
 def test_the_commands(cli, cohort):
-    cli("fit", cohort[0], "-k", 3)
+    cli("fit", cohort[0], "-k", 3, "--estimator", "ml")
     Path("few").write_text("id1\nid2\n")
     cli("project", "cohort.3.model", cohort[0], "--keep", "few")
     assert_allclose(np.loadtxt("cohort.projected.3.Q"), np.loadtxt("cohort.3.Q")[1:3], atol=1e-3)
@@ -100,14 +101,14 @@ def test_format_1_models_open_whole(tmp_path):
         {"chromosome": ["1"], "id": ["a"], "cm": [0.5], "position": [9], "a1": ["A"], "a2": ["G"], "used": [True]}
     )
     table = variants.with_columns(p1=pl.lit(0.25, pl.Float32), p2=pl.lit(0.5, pl.Float32))
-    for version in (1, 2):
+    for version in (1, 3):
         record = {"format": version, "populations": ["x", "y"], "version": "9"}
         table.write_parquet(tmp_path / f"{version}.model", metadata={"openadmix": json.dumps(record)})
     oa.load_model(tmp_path / "1.model").save(tmp_path / "again.model")
     model = oa.load_model(tmp_path / "again.model")
     assert (model.variants.equals(variants), model.p.tolist(), model.populations) == (True, [[0.25, 0.5]], ("x", "y"))
     with pytest.raises(oa.InputError, match="newer format"):
-        oa.load_model(tmp_path / "2.model")
+        oa.load_model(tmp_path / "3.model")
 
 
 @pytest.fixture(scope="module")
@@ -163,7 +164,7 @@ def test_supervised(cli, tmp_path, named):
 
 def test_either_side_can_be_fixed():
     calls = random_calls(0, 60, 25_000, 3)[0]
-    fit = oa.fit(calls, 3)
+    fit = oa.fit(calls, 3, estimator="ml")
     given_p, given_q = oa.fit(calls, 3, fixed_p=fit.p), oa.fit(calls, 3, fixed_q=fit.q)
     assert_array_equal(given_p.p, fit.p)
     assert_allclose(given_p.q, fit.q, atol=1e-3)

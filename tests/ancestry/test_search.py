@@ -12,6 +12,8 @@ from openadmix.ancestry.search import Search
 from openadmix.compute.steps import Point
 from support import random_calls, separate_populations
 
+pytestmark = pytest.mark.full_search
+
 
 def private_alleles(seed, sizes=(20, 20, 4, 4), snps=300):
     """Large groups with rare private alleles, and small groups with common ones, which a PCA favours."""

@@ -18,7 +18,7 @@ from support import random_calls, separate_populations, write_bed
 
 
 def test_cross_validation_and_fst_are_admixtures(data):
-    study = oa.fit_range(data / "hapmap3/hapmap3", range(1, 6), cv=True, all_chromosomes=True)
+    study = oa.fit_range(data / "hapmap3/hapmap3", range(1, 6), cv=True, all_chromosomes=True, estimator="ml")
     assert_allclose(study.table["cv_error"][:3], [0.55248, 0.48190, 0.47835], atol=0.001)
     assert study.recommended == (3, None)
     assert_allclose(np.sort(study[3].fst[np.tril_indices(3, -1)]), [0.073, 0.156, 0.163], atol=0.0005)
@@ -30,7 +30,7 @@ def test_the_error_is_that_of_fits_that_never_saw_the_masked_calls(ploidy):
     result, errors = oa.fit(calls, 3, cv=3, seed=7, ploidy=ploidy), []
     for number in range(3):
         seen = oa.open_genotypes(calls).packed.masked(*Fold(number, 3, 7)).unpack(runtime.workers()).T
-        blind, masked = oa.fit(seen, 3, ploidy=ploidy), (seen < 0) & (calls >= 0)
+        blind, masked = oa.fit(seen, 3, ploidy=ploidy, estimator="ml"), (seen < 0) & (calls >= 0)
         g, mean = calls[masked], 2 * (blind.q.astype(float) @ blind.p.T)[masked]
         deviance = g * np.log(np.maximum(g, 1e-9) / mean) + (2 - g) * np.log(np.maximum(2 - g, 1e-9) / (2 - mean))
         errors.append(deviance.mean() * ploidy / 2)
@@ -62,7 +62,7 @@ def test_a_minimum_at_the_edge_is_said_to_be(errors, expected):
 
 def test_a_range_gives_each_fit_with_its_populations_in_place():
     calls, labels = separate_populations(0, [20, 50, 30, 40], 2000)
-    study = oa.fit_range(calls, [2, 3, 4])
+    study = oa.fit_range(calls, [2, 3, 4], estimator="ml")
     for k in (2, 3):
         assert study[k].loglik == oa.fit(calls, k).loglik
         assert_array_equal(oa.match_columns(study[k + 1].q, study[k].q), range(k))
@@ -73,7 +73,7 @@ def test_a_range_gives_each_fit_with_its_populations_in_place():
 def test_runs_fall_into_modes_and_the_best_is_kept():
     # Two of four equally distant populations must share a column, and random starts differ in which.
     calls = separate_populations(0, [30] * 4, 1500, fst=0.2)[0]
-    result = oa.fit(calls, 3, runs=6, start="em")
+    result = oa.fit(calls, 3, runs=6, start="em", estimator="ml")
     assert sorted(run.number for run in result.runs) == [1, 2, 3, 4, 5, 6]
     assert result.loglik == max(run.loglik for run in result.runs) == result.runs[0].loglik
     assert len({run.mode for run in result.runs}) > 1
@@ -114,7 +114,7 @@ def test_fit_shows_its_options():
 
 def test_the_command_writes_a_study_and_a_rerun_leaves_nothing_stale(cli, cohort):
     output = cli("fit", "--cv", cohort[0], "-k", "2-4", "--runs", 3, "--bootstrap", 5)
-    assert "has the lowest cross-validation error" in output
+    assert "is recommended" in output
     scores = pl.read_csv("cohort.cv.tsv", separator="\t")
     assert scores["k"].to_list() == [2, 3, 4]
     assert scores["cv_error"][1] == pytest.approx(json.loads(Path("cohort.3.json").read_text())["cv_error"], abs=1e-6)

@@ -95,7 +95,7 @@ def test_markers_and_projection(client, panel):
     assert_array_equal(remote.path[0].ranking, local.path[0].ranking)
     assert_allclose(remote.table["gap"], local.table["gap"], atol=0.003)
     model = oa.fit(panel, 3)
-    assert_allclose(oa.project(model, panel, client=client).q, model.q, atol=2e-3)
+    assert_allclose(oa.project(model, panel, client=client).q, oa.project(model, panel).q, atol=2e-3)
 
 
 def test_the_command_takes_an_address_and_a_vcf(client, cli, cohort):

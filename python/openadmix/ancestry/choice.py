@@ -1,6 +1,7 @@
 """Choosing K."""
 
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ class Recommendation(_Choice):
 
     lowest_cv: int | None = None
     """The K with the lowest of ADMIXTURE's cross-validation errors, if that is another."""
+    has_families: bool = False
+    """Whether a larger K predicts better, but only by giving close relatives a population of their own."""
 
     def __str__(self) -> str:
         text = f"K = {self.k} is recommended: no larger K predicts hidden calls clearly better."
@@ -30,12 +33,14 @@ class Recommendation(_Choice):
             text = f"K = {self.k} is recommended, but it is the largest K tried: a larger one may be better."
         elif self.edge:
             text = f"K = {self.k} is recommended, but it is the smallest K tried: a smaller one may be better."
+        if self.has_families:
+            text = f"K = {self.k} is recommended: a larger K only gives a family of close relatives a population."
         if self.lowest_cv is None:
             return text
         why = (
             "it predicts with unshrunk allele frequencies, whose noise in small samples counts against every population"
             if self.lowest_cv < self.k
-            else "it counts any gain, even one that is no larger than its own noise"
+            else "it counts any gain, even one that comes from relatives or is no larger than its own noise"
         )
         return f"{text} ADMIXTURE's CV error is lowest at K = {self.lowest_cv}, because {why}."
 
@@ -58,8 +63,14 @@ def recommend(records: Iterable[Mapping[str, Any]]) -> Recommendation | None:
         behind = errors - errors[errors.sum(axis=1).argmin()]
         spreads = behind.std(axis=1) * np.sqrt(behind.shape[1])
         chosen = ks[int(np.argmax(behind.sum(axis=1) <= CLEARLY_BETTER * spreads))]
+    predictive = chosen
+    for smaller, larger in reversed([*pairwise(ks[: ks.index(chosen) + 1])]):
+        if (validated[larger].get("families") or 0) - (validated[smaller].get("families") or 0) < larger - smaller:
+            break
+        chosen = smaller
     recommendation = Recommendation(
         chosen, "largest" if chosen == ks[-1] else "smallest" if 1 < chosen == ks[0] else None
     )
     recommendation.lowest_cv = None if lowest == chosen else lowest
+    recommendation.has_families = chosen < predictive
     return recommendation

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from openadmix import _core, runtime
 from openadmix.ancestry.correction.prior import fitted_prior
+from openadmix.ancestry.families import count_families
 from openadmix.ancestry.optimiser import Optimiser
 from openadmix.ancestry.views import View
 from openadmix.arrays import Doubles, floats, spread
@@ -39,6 +40,8 @@ class CrossValidation(NamedTuple):
     """For each stretch of the genome, its part of the mean squared error of predictions from shrunk frequencies."""
     unconverged: int = 0
     """How many folds ran out of sweeps."""
+    families: int = 0
+    """How many of the populations are each one family. They lower the errors, but are no ancestries."""
 
 
 def cross_validate(
@@ -71,7 +74,8 @@ def cross_validate(
             runtime.note(f"K = {k}: {unconverged} of {folds} folds did not converge. Raise --refit-sweeps.")
         stretch_errors = tuple((np.sum(squares, axis=0) / calls.sum()).tolist())
         error = float(np.average(errors, weights=calls))
-        results[k] = CrossValidation(error, se, tuple(errors.tolist()), stretch_errors, unconverged)
+        families = count_families(engine.genotypes, points[k].q)
+        results[k] = CrossValidation(error, se, tuple(errors.tolist()), stretch_errors, unconverged, families)
     return results
 
 

@@ -115,7 +115,14 @@ class Fit:
         error, se, stretches = (self.cv.error, self.cv.se, self.cv.stretch_errors) if self.cv else (None, None, ())
         fits = {"loglik": self.loglik, "aic": self.aic, "bic": self.bic}
         predictions = {"prediction_error": sum(stretches) if stretches else None, "stretch_errors": stretches or None}
-        return {"k": self.k, "cv_error": error, "cv_se": se, **fits, **predictions}
+        return {
+            "k": self.k,
+            "cv_error": error,
+            "cv_se": se,
+            **fits,
+            **predictions,
+            "families": self.cv and self.cv.families,
+        }
 
     @property
     def fst(self) -> Doubles:

@@ -84,7 +84,7 @@ class _Faces:
         blurred = Blurred.at(u, TAILS)
 
         def inside(alpha: float) -> Doubles:
-            return blurred.log_density(alpha) + (alpha - 1) * log_sd
+            return np.asarray(blurred.log_density(alpha) + (alpha - 1) * log_sd)
 
         def masses(alpha: float) -> Doubles:
             return np.asarray(log_faces(k) + log_volumes(k, alpha) + log_odds * np.arange(k)[::-1])
