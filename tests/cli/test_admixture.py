@@ -116,7 +116,9 @@ def test_haploid_calls_count_once(spec, males, snps, tmp_path):
     haploid = np.outer((sex == 1) | (not males), np.arange(900) < snps)
     calls[haploid] = calls[haploid] // 2 * 2
     write_bed(tmp_path / "a", calls, ["23"] * 300 + ["24"] * 100 + ["1"] * 500, sex=sex)
-    result = oa.fit(tmp_path / "a", 3, haploid=spec, all_chromosomes=True, ploidy=2, cv=2, bootstrap=2)
+    result = oa.fit(tmp_path / "a", 3, haploid=spec, all_chromosomes=True, ploidy=2, cv=2, bootstrap=2, estimator="ml")
+    corrected = oa.fit(tmp_path / "a", 3, haploid=spec, all_chromosomes=True, ploidy=2)
+    assert oa.rmse(corrected.q, result.q) < 0.05
     weights, (q, p) = np.where(haploid, 0.5, 1), (result.q.astype(float), result.p.astype(float))
     assert result.loglik == pytest.approx(twins.loglik(calls, q, p, weights), abs=0.05)
     assert_allclose(twins.em_proportions(calls, q, p, weights), q, atol=1e-4)

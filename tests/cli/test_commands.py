@@ -24,7 +24,7 @@ def folder():
 
 def test_fit_writes_admixtures_layout(cli, cohort):
     prefix, calls = cohort
-    cli("fit", f"{prefix}.bed", "-k", 3)
+    cli("fit", f"{prefix}.bed", "-k", 3, "--estimator", "ml")
     assert re.fullmatch(r"(0\.\d{6} 0\.\d{6} 0\.\d{6}\n){61}", Path("cohort.3.Q").read_text())
     q, p, record = np.loadtxt("cohort.3.Q"), np.loadtxt("cohort.3.P"), json.loads(Path("cohort.3.json").read_text())
     assert record["loglik"] == pytest.approx(twins.loglik(calls, q / q.sum(axis=1, keepdims=True), p), abs=0.01)
@@ -32,7 +32,7 @@ def test_fit_writes_admixtures_layout(cli, cohort):
     table = pl.read_csv("cohort.3.ancestry.tsv", separator="\t")
     assert table.columns == ["FID", "IID", "pop1", "pop2", "pop3"]
     assert_array_equal(table[:, 2:], q)
-    assert_allclose(q, oa.fit(prefix, 3).q, atol=1e-6)
+    assert_allclose(q, oa.fit(prefix, 3, estimator="ml").q, atol=1e-6)
     assert_array_equal(pl.read_csv("cohort.samples.tsv", separator="\t")["calls"], (calls >= 0).sum(axis=1))
     assert set(pl.read_csv("cohort.variants.tsv", separator="\t")["counted"]) == {"G"}
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import openadmix as oa
 import twins
+from openadmix.ancestry import views
 from openadmix.compute import cuda
 from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.gpu.card import card, opened_card
@@ -31,6 +32,7 @@ def test_every_kind_of_fit_runs_there(gpu, monkeypatch):
     options = {"cv": 2, "bootstrap": 4, "refit_tol": 1e-9, "ploidy": np.arange(100) % 2 + 1}
     expected = oa.fit(calls, 3, **options), oa.fit(calls, supervised=labels), oa.fit(calls, 3, q_penalty=5)
     monkeypatch.setattr(CpuEngine, "halves", None)
+    monkeypatch.setattr(views, "SEARCHED_HERE_CALLS", 0)
     monkeypatch.setattr(cuda, "check_against_cpu", lambda k: None)
     found = [oa.fit(calls, 3, **extra, device="cuda") for extra in (options, {"supervised": labels}, {"q_penalty": 5})]
     for ours, theirs in zip(found, expected, strict=True):

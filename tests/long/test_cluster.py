@@ -13,6 +13,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 import openadmix as oa
+from openadmix.ancestry import views
 from openadmix.ancestry.ascent import Ascent
 from openadmix.compute import cluster as engines
 from openadmix.compute.cpu import CpuEngine
@@ -40,6 +41,7 @@ def test_a_fit_over_ranges_of_snps_is_the_local_one(client, panel, monkeypatch, 
     monkeypatch.setattr(engines, "DIRECT_SHARDS", fan_in)
     # Nothing may be swept here.
     monkeypatch.setattr(CpuEngine, "halves", None)
+    monkeypatch.setattr(views, "SEARCHED_HERE_CALLS", 0)
     remote = oa.fit(panel.subset(variants=slice(None)), 3, client=client)
     assert remote.loglik == pytest.approx(local.loglik, abs=0.01)
     assert_allclose(remote.q, local.q, atol=2e-3)

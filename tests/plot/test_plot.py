@@ -110,7 +110,7 @@ def test_the_report_has_every_part_and_keeps_labels_as_text(cli, cohort):
     report, known = Report("cohort.html"), Report("known.html")
     assert "script" not in report.tags | known.tags
     assert all(name in report.text and name in known.text for name in names)
-    assert len(report.images) == 7
+    assert len(report.images) == 11
     for phrase in (f"openadmix {oa.__version__}", "--maf 0.01", "5-fold", "best of 2 runs", "inflate Fst", "lowest"):
         assert phrase in report.text
 
@@ -144,7 +144,7 @@ def test_a_record_from_the_first_release_is_reported(cli, cohort):
     Path("cohort.2.json").write_text(
         json.dumps({key: record[key] for key in old.split()} | {"options": {"aims": None}})
     )
-    for ending in ("fst", "residuals"):
+    for ending in ("fst", "residuals", "intervals"):
         Path(f"cohort.2.{ending}.tsv").unlink()
     cli("report", "cohort")
     assert len(Report("cohort.html").images) == 1

@@ -34,7 +34,7 @@ class Recommendation(_Choice):
         elif self.edge:
             text = f"K = {self.k} is recommended, but it is the smallest K tried: a smaller one may be better."
         if self.has_families:
-            text = f"K = {self.k} is recommended: a larger K only gives a family of close relatives a population."
+            text = f"K = {self.k} is recommended: a larger K only gives a family of close relatives its own population."
         if self.lowest_cv is None:
             return text
         why = (

@@ -41,7 +41,7 @@ class CrossValidation(NamedTuple):
     unconverged: int = 0
     """How many folds ran out of sweeps."""
     families: int = 0
-    """How many of the populations are each one family. They lower the errors, but are no ancestries."""
+    """How many of the populations are made of close relatives. They lower the errors, but are no ancestries."""
 
 
 def cross_validate(

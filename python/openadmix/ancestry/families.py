@@ -1,4 +1,4 @@
-"""Populations of a fit that are one family, and so no ancestry."""
+"""Populations of a fit that are made of close relatives, and so no ancestry."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from openadmix.io.genotypes import Genotypes
 
 # A carrier has at least this share of the population's highest proportion.
 CARRIER = 0.4
-# A population is a family if this share of its carriers are linked by close kinship, and they are no more than this.
+# A population is made of relatives if this share of its carriers are, and they are no more than this many.
 FAMILY_SHARE, LARGEST_FAMILY = 0.8, 100
 
 
@@ -18,8 +18,8 @@ def few_carriers(column: Floats) -> Indices | None:
     return carriers if len(carriers) <= min(LARGEST_FAMILY, len(column) / 2) else None
 
 
-def family_size(genotypes: Genotypes, carriers: Indices) -> int:
-    """How many of the carriers are one family, or 0 if too few are."""
+def family_sizes(genotypes: Genotypes, carriers: Indices) -> Indices:
+    """For each carrier, how many of them are in its family."""
     view = genotypes.subset(carriers, spread(genotypes.n_variants, SCREENED_SNPS))
     # By squaring the links. SciPy's graphs would take longer to import than a small fit takes to run.
     linked = np.eye(len(carriers), dtype=np.float32)
@@ -27,9 +27,10 @@ def family_size(genotypes: Genotypes, carriers: Indices) -> int:
     linked[first, second] = linked[second, first] = 1
     for _ in range(len(carriers).bit_length()):
         linked = np.minimum(linked @ linked, 1)
-    size = int(linked.sum(axis=1).max())
-    return size if size >= max(2, FAMILY_SHARE * len(carriers)) else 0
+    return np.asarray(linked.sum(axis=1), np.int64)
 
 
 def count_families(genotypes: Genotypes, q: Floats) -> int:
-    return sum(carriers is not None and family_size(genotypes, carriers) > 0 for carriers in map(few_carriers, q.T))
+    """The populations whose carriers nearly all have a close relative among them."""
+    small = [carriers for carriers in map(few_carriers, q.T) if carriers is not None]
+    return sum(bool((family_sizes(genotypes, carriers) > 1).mean() >= FAMILY_SHARE) for carriers in small)

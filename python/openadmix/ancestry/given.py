@@ -90,7 +90,7 @@ def start_from_known(
         proportions = proportions_from_frequencies(engine, frequencies)
     else:
         # Some population has no known member, so it has to be found.
-        return coarse_start(View(engine, replace(terms, fixed_p=False), q.values), q.values.shape[1], rng)
+        return coarse_start(View(engine, replace(terms, fixed_p=False), q.values).for_search(), q.values.shape[1], rng)
     if q is not None:
         proportions = np.where(q.rows[:, None], q.values, proportions)
     if p is not None and p.rows.all():

@@ -40,9 +40,12 @@ def project(
         genotypes = open_genotypes(genotypes, scratch=options.get("scratch"))
         used = np.flatnonzero(model.variants["used"])
         shared, match = shared_variants(model.variants[used], genotypes)
-        p = model.p[used[match.reference]]
-        p[match.swapped] = 1 - p[match.swapped]
-        reference = model.reference and model.reference.of_variants(used[match.reference], match.swapped)
+        # In the model's order, linked variants lie together however the cohort's file is sorted.
+        order = np.argsort(match.reference, stable=True)
+        shared, rows, swapped = shared.subset(variants=order), used[match.reference[order]], match.swapped[order]
+        p = model.p[rows]
+        p[swapped] = 1 - p[swapped]
+        reference = model.reference and model.reference.of_variants(rows, swapped)
         if not reference and options.get("estimator", "corrected") == "corrected":
             runtime.note(
                 "The model holds only maximum-likelihood frequencies, so the projection is not corrected and has no "

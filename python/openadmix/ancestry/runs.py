@@ -121,7 +121,7 @@ class Runner:
         return Optimum(*point, loglik, converged, ascent.sweeps, time.perf_counter() - started)
 
     def _view(self, engine: Engine) -> View:
-        return View(engine, replace(self.terms, sparsity=None))
+        return View(engine, replace(self.terms, sparsity=None)).for_search()
 
     def _keep(self, job: _Job, optimum: Optimum, own: dict[int, Optimum]) -> None:
         own[job.number] = optimum

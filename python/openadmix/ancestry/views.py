@@ -10,12 +10,15 @@ from openadmix.ancestry.edits import Removal
 from openadmix.ancestry.matching import match_columns
 from openadmix.ancestry.starts import em_start, frequencies_from_proportions, on_simplex
 from openadmix.arrays import Floats, Indices
+from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.engine import Engine
 from openadmix.compute.steps import Point, Terms
 
 # The seconds of one core for a sweep: a fixed part, and parts for each call and each SNP as powers of K. They were
 # fitted on Zen 5. Effort is counted in them, and never by the clock, so that a seed gives one result everywhere.
 SWEEP_SECONDS, CALL_SECONDS, SNP_SECONDS = 4e-4, (5e-10, 4.5e-11, 8e-12), (0.0, 1e-8, 1e-9)
+# With fewer calls, a search's many short climbs end here sooner than a GPU or a cluster could be set to them.
+SEARCHED_HERE_CALLS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,11 @@ class View:
     @property
     def shape(self) -> tuple[int, int]:
         return self.engine.genotypes.n_samples, self.engine.genotypes.n_variants
+
+    def for_search(self) -> Self:
+        """On this machine's CPUs if it is small, whatever the engine."""
+        is_small = self.shape[0] * self.shape[1] < SEARCHED_HERE_CALLS
+        return replace(self, engine=CpuEngine(self.engine.genotypes)) if is_small else self
 
     def part(self, samples: Indices, snps: Indices) -> Self:
         if (len(samples), len(snps)) == self.shape:

@@ -33,6 +33,8 @@ LOCAL_CALLS = 50_000_000
 # The sums of more shards than this are added up on the workers, in a tree.
 DIRECT_SHARDS = 8
 FAN_IN = 8
+# Shards start at multiples of a block of SNPs, so that short stretches of linked SNPs are the same as on one machine.
+SHARD_UNIT = 128
 CONNECT_SECONDS = 20
 
 
@@ -147,7 +149,8 @@ class ClusterEngine(Engine):
         """Each range of SNPs, the worker that should keep it, and the shard."""
         cluster, total = self._cluster, self.genotypes.n_variants
         workers, shards = cluster.workers(), []
-        for worker, (start, stop) in zip(workers, pairwise([*spread(total, len(workers)), total]), strict=False):
+        starts = spread(-(-total // SHARD_UNIT), len(workers)) * SHARD_UNIT
+        for worker, (start, stop) in zip(workers, pairwise([*starts, total]), strict=False):
             packed = self.genotypes.packed.select_snps(np.arange(start, stop))
             shard = Shard.of(packed, cluster.files, cluster.device, (stop - start) / total)
             shards.append((slice(start, stop), worker, cluster.share(shard, worker)))

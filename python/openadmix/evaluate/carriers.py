@@ -1,7 +1,7 @@
 """Populations of a fit that stand for a few samples, rather than for an ancestry."""
 
 from openadmix import runtime
-from openadmix.ancestry.families import family_size, few_carriers
+from openadmix.ancestry.families import FAMILY_SHARE, family_sizes, few_carriers
 from openadmix.ancestry.result import Fit
 from openadmix.compute.relatives import SCREENED_SNPS
 from openadmix.evaluate.residuals import fitted_view
@@ -24,6 +24,6 @@ def narrow_populations(
                 found[name] = f"only {len(carriers)} sample{'s' * (len(carriers) > 1)}"
                 continue
             view = view or fitted_view(fit, genotypes, SCREENED_SNPS)[0]
-            if size := family_size(view, carriers):
+            if (size := family_sizes(view, carriers).max()) >= FAMILY_SHARE * len(carriers):
                 found[name] = f"one family of {size} samples"
     return found

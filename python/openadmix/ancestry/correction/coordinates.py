@@ -1,5 +1,6 @@
 """Step 2: each sample's unbounded proportions, from frequencies that its own calls had no part in."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from openadmix.ancestry.views import View
 from openadmix.arrays import Doubles, Flags, Floats, Indices, contrasts, floats, triangle_places
 from openadmix.compute.regression import Predictors
 
-# Scores are added along this many stretches of the SNPs, each far longer than linkage reaches in a whole genome.
+# Scores are added along about this many stretches of the SNPs, each far longer than linkage reaches in a whole genome.
 STRETCHES = 200
 # The stretches' scatter is blended with the model's, which counts as this many stretches for each population.
 MODEL_STRETCHES = 2
@@ -26,7 +27,9 @@ class Coordinates(NamedTuple):
     @classmethod
     def of(cls, view: View, q: Floats, predictors: Predictors) -> tuple[Self, Floats]:
         """With the predictors that were used, as they would be given."""
-        regressed = view.engine.regress(q, view.terms, predictors, linked=-(-view.shape[1] // STRETCHES))
+        # A power of two, so that stretches end where blocks of SNPs do.
+        linked = 1 << max(0, round(math.log2(view.shape[1] / STRETCHES)))
+        regressed = view.engine.regress(q, view.terms, predictors, linked)
         steps, covariance = by_chunks(_solved, regressed.sums, q)
         return cls(q + steps, covariance), regressed.predictors
 
