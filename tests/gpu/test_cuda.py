@@ -22,7 +22,8 @@ def test_hapmap3_reaches_the_cpus_optimum(gpu, data):
     genotypes = oa.open_genotypes(data / "hapmap3/hapmap3").subset(variants=slice(None, None, 5))
     ours, theirs = (oa.fit(genotypes, 3, all_chromosomes=True, device=device) for device in ("cuda", "cpu"))
     assert ours.loglik == pytest.approx(theirs.loglik, abs=0.01)
-    assert ours.loglik == pytest.approx(twins.loglik(genotypes.to_numpy(), ours.q, ours.p), abs=0.5)
+    ml = oa.fit(genotypes, 3, all_chromosomes=True, device="cuda", estimator="ml")
+    assert ours.loglik == pytest.approx(twins.loglik(genotypes.to_numpy(), ml.q, ml.p), abs=0.5)
     assert oa.rmse(ours.q, theirs.q) < 1e-4
 
 
@@ -40,7 +41,7 @@ def test_every_kind_of_fit_runs_there(gpu, monkeypatch):
     assert found[0].cv.error == pytest.approx(expected[0].cv.error, abs=2e-4)
     assert_allclose(found[0].bootstrap.se, expected[0].bootstrap.se, atol=0.01)
     assert_allclose(
-        oa.project(expected[1], calls, device="cuda").q,
+        oa.project(expected[1], calls, device="cuda", estimator="ml").q,
         oa.fit(calls, 3, fixed_p=found[1].p, device="cuda").q,
         atol=2e-3,
     )

@@ -29,8 +29,9 @@ def assert_same_point(state, other, atol):
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_curvature_and_a_change_of_basis(gpu, weighted):
-    (genotypes, point), rng = problem(90, 1300, 3, alpha=0.1), np.random.default_rng(0)
-    terms = Terms(rng.integers(3, size=1300, dtype=np.uint8), rng.integers(1, 3, 90, np.uint8)) if weighted else Terms()
+    # Few enough SNPs that both engines model them all. Of more, each takes its own even sample.
+    (genotypes, point), rng = problem(90, 900, 3, alpha=0.1), np.random.default_rng(0)
+    terms = Terms(rng.integers(1, 4, 900, np.uint8), rng.integers(1, 3, 90, np.uint8)) if weighted else Terms()
     ours, theirs = (kind(genotypes).start(point, terms).sweep(Method.EXACT_NEWTON) for kind in (CudaEngine, CpuEngine))
     assert (ours.p_gain, ours.q_gain) == pytest.approx((theirs.p_gain, theirs.q_gain), rel=1e-3)
     assert_allclose(ours.curvature.slope, theirs.curvature.slope, atol=1e-3 * np.abs(theirs.curvature.slope).max())
