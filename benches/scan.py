@@ -58,12 +58,12 @@ def polygenic_traits(prefix: Path, count: int) -> Path:
 
 
 def bolt() -> None:
-    """Both have two threads. BOLT-LMM is quickest with both of them in its BLAS."""
+    """Both have two threads. BOLT-LMM is far slower if its BLAS has threads too."""
     traits, out = polygenic_traits(prefix := panel("scanned"), 1), WORK / "bolt"
     ours = min(timed(OPENADMIX, "scan", prefix, "--pheno", traits, "-o", out, "-t", 2, "-q") for _ in range(2))
-    words = f"--bfile {prefix} --phenoFile {traits} --phenoCol y0 --statsFile {out}.stats --numThreads 1"
+    words = f"--bfile {prefix} --phenoFile {traits} --phenoCol y0 --statsFile {out}.stats --numThreads 2"
     started, options = time.perf_counter(), "--lmmInfOnly --verboseStats --noMapCheck"
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     subprocess.run(["bolt", *words.split(), *options.split()], check=True, capture_output=True, env=environment)
     seconds, theirs = time.perf_counter() - started, pl.read_csv(f"{out}.stats", separator="\t")["CHISQ_BOLT_LMM_INF"]
     squares = table_of(out, "y0").select((pl.col("beta") / pl.col("standard_error")) ** 2).to_series()

@@ -10,7 +10,7 @@ from openadmix import _core, runtime
 
 METHODS = {"mixed": "mixed", "two-step": "two-step", "pcs": "lasso with PCs"}
 # The baselines choose λ by cross-validation, so the mixed model is shown with that too.
-CHOICES = [("mixed", "refit"), ("mixed", "hdbic"), *((method, "cv") for method in METHODS)]
+CHOICES = [("mixed", "hdbic"), *((method, "cv") for method in METHODS)]
 REPLICATES = 5
 
 

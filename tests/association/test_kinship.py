@@ -48,6 +48,13 @@ def test_inbred_parents_and_children_are_of_the_first_degree(populations, selfed
     assert degrees(calls) == expected | {(19, 90): 0} | ({} if selfed else {(29, 90): 1})
 
 
+def test_a_few_inbred_parents_among_many_others_are_no_components(populations):
+    rng = np.random.default_rng(4)
+    parents = draw(rng, populations[0], 40, 0.5)
+    calls = np.vstack([parents, child(rng, parents[:20], parents[20:]), *(draw(rng, own, 100) for own in populations)])
+    assert degrees(calls) == {(parent, 40 + parent % 20): 1 for parent in range(40)}
+
+
 @pytest.mark.parametrize("others", [30, 120])
 def test_cousins_of_very_different_ancestry_are_found(populations, others):
     rng = np.random.default_rng(2)

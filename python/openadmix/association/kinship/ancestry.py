@@ -84,7 +84,7 @@ class Ancestry(NamedTuple):
         if kept.sum() < LEAST_UNRELATED:
             return None
         centred = _centred(covariance[np.ix_(kept, kept)])
-        vectors, values, floor = _Components.of(centred, *_bulk(centred))
+        vectors, values, floor = _Components.of(centred, _bulk(centred)[0])
         is_training = np.zeros(design.n_samples, bool)
         is_training[rows[kept]] = True
         terms = np.vstack([np.ones(kept.sum()), vectors * np.sqrt(kept.sum())])
@@ -148,12 +148,19 @@ class _Components(NamedTuple):
     """The mean of the other eigenvalues."""
 
     @classmethod
-    def of(cls, centred: Floats, middle: float, edge: float) -> Self:
-        """Those that stand clear of the noise, whose median and edge are given."""
-        size = len(centred)
-        values, vectors, _ = leading(lambda rows: times(rows, centred), size, MOST_COMPONENTS, 0, ROUNDS)
-        count = min(int((values > max(FAINT * middle, edge)).sum()), MOST_COMPONENTS, size // 3)
-        floor = float(np.trace(centred) - values[:count].sum()) / max(size - 1 - count, 1)
+    def of(cls, centred: Floats, middle: float) -> Self:
+        """Those that stand clear of the noise, whose median eigenvalue is given.
+
+        An inbred sample varies more than the rest, and would be a component by itself. So all get the same variance.
+        """
+        size, level = len(centred), centred.copy()
+        values, vectors, _ = leading(lambda rows: times(rows, centred), size, 1, 0, ROUNDS // 2)
+        own = centred.diagonal() - ((values - middle) * (values > BROAD * middle)) @ vectors**2
+        level[np.diag_indices(size)] -= own - np.median(own)
+        (middle, edge), most = _bulk(level), min(MOST_COMPONENTS, size // 3)
+        values, vectors, _ = leading(lambda rows: times(rows, level), size, MOST_COMPONENTS, 0, ROUNDS)
+        count = min(int((values > max(FAINT * middle, edge)).sum()), most)
+        floor = float(np.trace(level) - values[:count].sum()) / max(size - 1 - count, 1)
         return cls(vectors[:count], values[:count], floor)
 
     def taken_from(self, centred: Floats, least: float) -> Floats:
@@ -166,8 +173,8 @@ def _suspects(covariance: Floats, design: PackedDesign) -> tuple[Indices, Yardst
     """The pairs that may be relatives, and so must not both shape the components."""
     heterozygosity, centred = _heterozygosity(design), _centred(covariance)
     # Structure and relatives move few eigenvalues, so the median one is the variance within a population.
-    noise, edge = _bulk(centred)
-    components = _Components.of(centred, noise, edge)
+    noise = _bulk(centred)[0]
+    components = _Components.of(centred, noise)
     rest = components.taken_from(centred, BROAD * noise)
     inbreeding = noise / max(float(np.median(heterozygosity)), 1e-3 * noise, 1e-30)
     is_fine = _is_scattered(_correlation(components.taken_from(centred, 0)), design)
