@@ -4,6 +4,7 @@ use fearless_simd::Level;
 
 use crate::Fault;
 use crate::calls::{self, Counted};
+use crate::landmarks::Landmarks;
 
 /// A gVCF's stand-ins for any allele that was not seen.
 const NO_ALLELE: [&[u8]; 4] = [b".", b"<NON_REF>", b"<*>", b"<X>"];
@@ -61,7 +62,9 @@ pub(crate) trait Calls {
 /// What one task keeps from record to record.
 pub(crate) struct Scratch {
     pub(crate) level: Level,
-    pub(crate) places: Vec<u32>,
+    pub(crate) landmarks: Landmarks,
+    /// Whether the landmarks are this record's, as they are for its second ALT.
+    pub(crate) is_of_record: bool,
 }
 
 pub(crate) struct Rows {
@@ -80,7 +83,7 @@ impl Rows {
             packed: vec![],
             codes,
             samples,
-            scratch: Scratch { level, places: vec![] },
+            scratch: Scratch { level, landmarks: Landmarks::default(), is_of_record: false },
         }
     }
 
@@ -98,6 +101,7 @@ impl Rows {
         let unchanged = (count == 0).then_some((0, &b"."[..]));
         // A * marks a deletion that began earlier, and has its own record there.
         let wanted = real.filter(|(_, allele)| count == 1 || *allele != b"*").take(MOST_SPLIT_ALLELES);
+        self.scratch.is_of_record = false;
         for (alternate, allele) in wanted.chain(unchanged) {
             let dropped = calls.fill(
                 Counted { alternate, highest },

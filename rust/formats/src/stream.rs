@@ -14,7 +14,11 @@ const BGZF_TRAILER_BYTES: usize = 8;
 const BGZF_MAX_DATA: usize = 1 << 16;
 
 enum Compression {
-    Serial(Box<dyn Read + Send>),
+    Plain {
+        file: File,
+        position: u64,
+    },
+    Gzip(Box<MultiGzDecoder<BufReader<File>>>),
     /// noodles' own threaded reader would run on rayon's global pool, which hangs in a forked child.
     Bgzf {
         file: BufReader<File>,
@@ -45,9 +49,9 @@ impl Stream {
         let compression = if is_bgzf(head) {
             Compression::Bgzf { file, at_end_marker: false }
         } else if head.starts_with(b"\x1f\x8b") {
-            Compression::Serial(Box::new(MultiGzDecoder::new(file)))
+            Compression::Gzip(Box::new(MultiGzDecoder::new(file)))
         } else {
-            Compression::Serial(Box::new(file))
+            Compression::Plain { file: file.into_inner(), position: 0 }
         };
         Ok(Self { compression, buffer: vec![], start: 0, end: 0 })
     }
@@ -74,12 +78,23 @@ impl Stream {
         }
         let room = &mut self.buffer[self.end..];
         let added = match &mut self.compression {
-            Compression::Serial(reader) => read_up_to(reader, &mut room[..wanted])?,
+            Compression::Plain { file, position } => read_in_parallel(file, position, &mut room[..wanted])?,
+            Compression::Gzip(reader) => read_up_to(reader, &mut room[..wanted])?,
             Compression::Bgzf { file, at_end_marker } => inflate(file, at_end_marker, wanted, room)?,
         };
         self.end += added;
         Ok(added > 0)
     }
+}
+
+/// Copying a cached file takes as long as decoding it, so every thread does a part.
+fn read_in_parallel(file: &File, position: &mut u64, room: &mut [u8]) -> io::Result<usize> {
+    let count = file.metadata()?.len().saturating_sub(*position).min(room.len() as u64) as usize;
+    room[..count].par_chunks_mut(BATCH_BYTES_PER_THREAD).enumerate().try_for_each(|(task, part)| {
+        positioned_io::ReadAt::read_exact_at(file, *position + (task * BATCH_BYTES_PER_THREAD) as u64, part)
+    })?;
+    *position += count as u64;
+    Ok(count)
 }
 
 /// Straight into the room, where `io::copy` would pass each byte through a buffer of its own.

@@ -1,13 +1,18 @@
 //! VCF text. Only the fixed columns, GT and what shows a call to have no read are looked at.
 
+use std::cell::LazyCell;
+use std::mem;
+
 use memchr::memchr;
 
 use crate::calls::{self, Counted, IMPUTED_FIELDS, MISSING, READ_FIELDS, REFERENCE};
 use crate::rows::{Calls, Rows, Scratch, Site};
 use crate::variant_calls::{Format, Problem};
-use crate::{Fault, landmarks, lossy};
+use crate::{Fault, lossy};
 
 const FIXED_COLUMNS: usize = 9;
+/// In place of the code of a call that is not three characters.
+const IRREGULAR: u8 = 0xff;
 
 pub(crate) struct Vcf {
     samples: Vec<String>,
@@ -120,31 +125,27 @@ impl Calls for Line<'_> {
         if self.format == b"GT" && decode_regular(text, digits, codes) {
             return Ok(0);
         }
-        let reads = Reads::of(self.format);
-        let (mut sample, mut start, mut has_zero, mut dropped) = (0, 0, false, 0);
-        for place in
-            landmarks::find(scratch.level, text, &mut scratch.places).iter().map(|&place| place as usize)
-        {
-            if text.get(place) == Some(&b':') {
-                has_zero = true;
-                continue;
+        if !mem::replace(&mut scratch.is_of_record, true) {
+            scratch.landmarks.find(scratch.level, text);
+        }
+        let landmarks = &scratch.landmarks;
+        if landmarks.heads.len() != codes.len() {
+            return Err(self.vcf.ragged(self.line));
+        }
+        if !decode_heads(&landmarks.heads, digits, codes) {
+            for (sample, code) in codes.iter_mut().enumerate().filter(|(_, code)| **code == IRREGULAR) {
+                *code = parse_call(&text[landmarks.field(sample)], counted)
+                    .map_err(|fault| format!("sample {} {fault}", self.vcf.samples[sample]))?;
             }
-            let field = &text[start..place];
-            let code = codes.get_mut(sample).ok_or_else(|| self.vcf.ragged(self.line))?;
-            *code = match *field {
-                [a, separator, b] | [a, separator, b, b':', ..] if digits.is_regular(a, separator, b) => {
-                    digits.code(a, b)
-                }
-                _ => parse_call(field, counted)
-                    .map_err(|fault| format!("sample {} {fault}", self.vcf.samples[sample]))?,
-            };
-            if has_zero && *code == REFERENCE && reads.are_none(field) {
-                *code = MISSING;
+        }
+        let (reads, mut dropped) = (LazyCell::new(|| Reads::of(self.format)), 0);
+        for sample in landmarks.with_zeros() {
+            if codes[sample] == REFERENCE && reads.are_none(&text[landmarks.field(sample)]) {
+                codes[sample] = MISSING;
                 dropped += 1;
             }
-            (start, has_zero, sample) = (place + 1, false, sample + 1);
         }
-        if sample < codes.len() { Err(self.vcf.ragged(self.line)) } else { Ok(dropped) }
+        Ok(dropped)
     }
 
     fn end(&self) -> Option<u64> {
@@ -214,12 +215,31 @@ fn decode_regular(text: &[u8], digits: Digits, codes: &mut [u8]) -> bool {
     *last = digits.code(a, b);
     let mut regular = digits.is_regular(a, separator, b);
     for (code, &field) in codes.iter_mut().zip(fields) {
-        let word = u32::from_le_bytes(field);
-        let (a, separator, b, end) = (word as u8, (word >> 8) as u8, (word >> 16) as u8, (word >> 24) as u8);
+        let (a, separator, b, end) = characters(field);
         *code = digits.code(a, b);
         regular &= digits.is_regular(a, separator, b) & (end == b'\t');
     }
     regular
+}
+
+/// The same for calls that have more fields. Returns false if it left any as [`IRREGULAR`].
+#[inline(always)]
+fn decode_heads(heads: &[[u8; 4]], digits: Digits, codes: &mut [u8]) -> bool {
+    let mut all_regular = true;
+    for (code, &head) in codes.iter_mut().zip(heads) {
+        let (a, separator, b, end) = characters(head);
+        let regular = digits.is_regular(a, separator, b) & ((end == b':') | (end == b'\t'));
+        *code = std::hint::select_unpredictable(regular, digits.code(a, b), IRREGULAR);
+        all_regular &= regular;
+    }
+    all_regular
+}
+
+/// By shifts, which the compiler vectorises better than it does four loads.
+#[inline(always)]
+fn characters(field: [u8; 4]) -> (u8, u8, u8, u8) {
+    let word = u32::from_le_bytes(field);
+    (word as u8, (word >> 8) as u8, (word >> 16) as u8, (word >> 24) as u8)
 }
 
 fn parse_call(field: &[u8], counted: Counted) -> Result<u8, Fault> {
