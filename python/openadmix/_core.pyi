@@ -21,6 +21,7 @@ __all__ = [
     "__version__",
     "best_shift",
     "convert_ped",
+    "convert_tgeno",
     "convert_variant_calls",
     "extrapolate",
     "feature_scores",
@@ -208,4 +209,7 @@ def convert_variant_calls(workers: Workers, path: str | PathLike[str], bed: str 
 def convert_ped(
     workers: Workers, path: str | PathLike[str], snps: int, bed: str | PathLike[str]
 ) -> tuple[bytes, list[list[str]], list[bool]]: ...
+def convert_tgeno(
+    workers: Workers, path: str | PathLike[str], snps: int, samples: int, bed: str | PathLike[str]
+) -> None: ...
 def with_tabs(text: bytes, columns: int) -> bytes: ...

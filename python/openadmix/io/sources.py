@@ -1,7 +1,7 @@
 """From whatever the user names to `Genotypes`."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -15,24 +15,38 @@ from openadmix.io.collection import join
 from openadmix.io.formats.bed import open_bed
 from openadmix.io.formats.columns import companion
 from openadmix.io.formats.eigenstrat import open_eigenstrat
+from openadmix.io.formats.genepop import open_genepop
+from openadmix.io.formats.hapmap import open_hapmap
+from openadmix.io.formats.lea import open_lfmm
 from openadmix.io.formats.ped import open_ped
 from openadmix.io.formats.pgen import open_pgen
+from openadmix.io.formats.sniffing import Reader, is_oxford, reader_by_content
+from openadmix.io.formats.structure import open_structure
 from openadmix.io.formats.vcf import open_variant_calls
 from openadmix.io.genotypes import Genotypes, from_array
 
 FilePath = str | os.PathLike[str]
 Source = Genotypes | FilePath | Sequence[FilePath] | NDArray[np.generic]
 
-EIGENSTRAT = (".geno", ".eigenstratgeno", ".packedancestrymapgeno", ".ancestrymapgeno")
+EIGENSTRAT = (".geno", ".tgeno", ".eigenstratgeno", ".packedancestrymapgeno", ".ancestrymapgeno")
 VARIANT_CALLS = (".bcf", ".vcf.gz", ".vcf.bgz", ".vcf")
+TEXT_READERS: dict[str, Reader] = {
+    **dict.fromkeys((".str", ".stru", ".structure", ".ustr", ".strct_in"), open_structure),
+    **dict.fromkeys((".gen", ".genepop"), open_genepop),
+    **dict.fromkeys((".hmp.txt", ".hmp"), open_hapmap),
+    ".lfmm": open_lfmm,
+}
 # A bare prefix is tried with each of these in turn.
-READERS: dict[str, Callable[[Path, Path | None], Genotypes]] = {
+READERS: dict[str, Reader] = {
     ".bed": lambda path, _: open_bed(path),
     ".pgen": open_pgen,
     **dict.fromkeys(VARIANT_CALLS, open_variant_calls),
     **dict.fromkeys(EIGENSTRAT, open_eigenstrat),
     ".ped": open_ped,
+    **{suffix + packing: reader for suffix, reader in TEXT_READERS.items() for packing in ("", ".gz")},
 }
+# Files with these, or with any other suffix, are known by their first lines.
+PLAIN_SUFFIXES = (".txt", ".csv", ".tsv", ".txt.gz", ".csv.gz", ".tsv.gz", ".txt.zip", ".csv.zip", ".zip")
 MAIN_FILES = {
     **dict.fromkeys((".bim", ".fam"), (".bed",)),
     **dict.fromkeys((".pvar", ".pvar.zst", ".psam"), (".pgen",)),
@@ -77,7 +91,17 @@ def open_genotypes(
         # A shell pattern such as chr1.* names each set three times.
         paths = {path.resolve(): path for path in map(main_file, source)}
         readers = READERS | dict.fromkeys(EIGENSTRAT, partial(open_eigenstrat, check_hashes=check_hashes))
-        return join([readers[_split(path)[1]](path, folder) for path in paths.values()])
+        return join([(readers.get(_split(path)[1]) or _reader_of(path))(path, folder) for path in paths.values()])
+
+
+def _reader_of(path: Path) -> Reader:
+    if reader := reader_by_content(path):
+        return reader
+    suffixes = ", ".join(suffix for suffix in READERS if suffix.removesuffix(".gz") == suffix)
+    raise InputError(
+        f"The format of {path} is not known. Unless it is a consumer test's raw data, in UTF-8, its name should end "
+        f"in one of {suffixes}."
+    )
 
 
 def stem(name: FilePath) -> str:
@@ -87,15 +111,17 @@ def stem(name: FilePath) -> str:
 
 def _split(path: Path) -> tuple[Path, str]:
     """The path without a suffix that is known here, and that suffix."""
-    suffix = next((s for s in (*READERS, *MAIN_FILES, *CONVERSIONS) if path.name.lower().endswith(s)), "")
+    known = (*READERS, *MAIN_FILES, *CONVERSIONS, *PLAIN_SUFFIXES)
+    suffix = next((s for s in known if path.name.lower().endswith(s)), "")
     return Path(str(path)[: -len(suffix) or None]), suffix
 
 
+@reading()
 def main_file(name: FilePath) -> Path:
     """The file that holds the genotypes."""
     path = Path(name)
     base, suffix = _split(path)
-    if suffix in CONVERSIONS:
+    if suffix in CONVERSIONS and (suffix not in READERS or (path.is_file() and is_oxford(path))):
         command = CONVERSIONS[suffix].format(path=path, stem=base)
         raise InputError(f"{path} is in a format that is not read here. Convert it first: {command}")
     if suffix in READERS and path.is_file():
@@ -105,5 +131,6 @@ def main_file(name: FilePath) -> Path:
     if (found := companion(Path(f"{path}.x"), *READERS)).is_file():
         return found
     if path.is_file():
-        raise InputError(f"The format of {path} is not known. Its name should end in one of {', '.join(READERS)}.")
+        _reader_of(path)
+        return path
     raise InputError(f"Cannot find {path}, nor a file with that prefix such as {found}.")

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use formats::{ped, variant_calls};
+use formats::{ped, tgeno, variant_calls};
 use genotypes::table;
 use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
@@ -57,6 +57,17 @@ pub fn convert_ped(
 ) -> PyResult<PedSummary> {
     let summary = workers.get().run(workers.py(), |context| ped::convert(context, &path, snps, &bed))?;
     Ok((summary.samples, summary.alleles, summary.multiallelic))
+}
+
+#[pyfunction]
+pub fn convert_tgeno(
+    workers: &Bound<Workers>,
+    path: PathBuf,
+    snps: usize,
+    samples: usize,
+    bed: PathBuf,
+) -> PyResult<()> {
+    workers.get().run(workers.py(), |context| tgeno::convert(context, &path, snps, samples, &bed))
 }
 
 #[pyfunction]

@@ -28,7 +28,7 @@ mod _core {
     #[pymodule_export]
     use crate::correcting::{maximise, regress};
     #[pymodule_export]
-    use crate::decoding::{convert_ped, convert_variant_calls, with_tabs};
+    use crate::decoding::{convert_ped, convert_tgeno, convert_variant_calls, with_tabs};
     #[pymodule_export]
     use crate::fitting::{Models, best_shift, extrapolate, rebase, sweep};
     #[pymodule_export]

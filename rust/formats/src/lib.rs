@@ -7,6 +7,7 @@ mod landmarks;
 pub mod ped;
 mod rows;
 mod stream;
+pub mod tgeno;
 pub mod variant_calls;
 mod vcf;
 

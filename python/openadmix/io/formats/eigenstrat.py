@@ -8,12 +8,14 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
-from openadmix import runtime
+from openadmix import _core, runtime
 from openadmix.errors import InputError
 from openadmix.io.formats.columns import companion, first_width, read_columns, read_variants
+from openadmix.io.formats.lea import open_geno
 from openadmix.io.formats.spool import Spool, chunks, spooling
 from openadmix.io.genotypes import Genotypes, sample_frame
 
+PACKED_MARKS = (b"GENO", b"TGENO")
 LEAST_RECORD_BYTES = 48
 # A packed byte holds four counts from its high end, with 3 for a missing call.
 PACKED_TO_BED = sum(np.array([0b00, 0b10, 0b11, 0b01])[np.arange(256) >> 6 - 2 * i & 3] << 2 * i for i in range(4))
@@ -21,6 +23,8 @@ PACKED_TO_BED = sum(np.array([0b00, 0b10, 0b11, 0b01])[np.arange(256) >> 6 - 2 *
 
 def open_eigenstrat(path: Path, scratch: Path | None, check_hashes: bool = True) -> Genotypes:
     snp_path, ind_path = companion(path, ".snp"), companion(path, ".ind")
+    if path.suffix.lower() == ".geno" and not (snp_path.exists() or ind_path.exists() or _is_packed(path)):
+        return open_geno(path, scratch)
     columns = ("id", "chromosome", "cm", "position", "a2", "a1")
     variants = read_variants(snp_path, columns, optional=["a2", "a1"]).with_columns(
         pl.col("chromosome").replace({"90": "MT", "91": "XY"}), pl.col("cm") * 100, pl.col("a1", "a2").replace("X", "0")
@@ -31,9 +35,7 @@ def open_eigenstrat(path: Path, scratch: Path | None, check_hashes: bool = True)
     with path.open("rb") as file, spooling(path, scratch) as spool:
         head = file.read(4096)
         file.seek(0)
-        if head.startswith(b"TGENO"):
-            raise InputError(f"{path} is transposed (TGENO). Rewrite it with convertf as PACKEDANCESTRYMAP.")
-        if head.startswith(b"GENO"):
+        if head.startswith(PACKED_MARKS):
             _copy_packed(path, file, spool, len(samples), len(variants))
             if check_hashes:
                 _check_hashes(path, head, {ind_path: samples["IID"], snp_path: variants["id"]})
@@ -49,9 +51,14 @@ def open_eigenstrat(path: Path, scratch: Path | None, check_hashes: bool = True)
     return genotypes.subset(~ignored)
 
 
+def _is_packed(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(LEAST_RECORD_BYTES).startswith(PACKED_MARKS)
+
+
 def _check_hashes(path: Path, head: bytes, lists: dict[Path, pl.Series]) -> None:
     """The header has a hash of the samples' IDs and one of the variants'. Some writers put 0, or nothing."""
-    header = re.match(rb"GENO +\d+ +\d+ +([0-9a-fA-F]+) +([0-9a-fA-F]+)", head)
+    header = re.match(rb"T?GENO +\d+ +\d+ +([0-9a-fA-F]+) +([0-9a-fA-F]+)", head)
     for written, (name, ids) in zip(header.groups() if header else (), lists.items(), strict=False):
         if int(written, 16) and int(written, 16) % (1 << 32) != _hash(ids):
             raise InputError(
@@ -74,12 +81,17 @@ def _hash(ids: pl.Series) -> int:
 def _copy_packed(path: Path, file: BinaryIO, spool: Spool, n_samples: int, n_variants: int) -> None:
     row_bytes = -(-n_samples // 4)
     record = max(LEAST_RECORD_BYTES, row_bytes)
-    header = re.match(rb"GENO +(\d+) +(\d+)", file.read(record))
+    header = re.match(rb"T?GENO +(\d{1,12}) +(\d{1,12})", head := file.read(record))
     expected = f"the {n_samples:,} samples and {n_variants:,} variants of its .ind and .snp files"
     if not header or (int(header[1]), int(header[2])) != (n_samples, n_variants):
         raise InputError(f"{path}: its header does not give {expected}. The three files are not one set.")
-    if (size := path.stat().st_size) != record * (n_variants + 1):
-        raise InputError(f"{path} has {size:,} bytes, but {expected} need {record * (n_variants + 1):,}.")
+    is_transposed = head.startswith(b"T")
+    needed = LEAST_RECORD_BYTES + n_samples * -(-n_variants // 4) if is_transposed else record * (n_variants + 1)
+    if (size := path.stat().st_size) != needed:
+        raise InputError(f"{path} has {size:,} bytes, but {expected} need {needed:,}.")
+    if is_transposed:
+        _core.convert_tgeno(runtime.workers(), path, n_variants, n_samples, spool.path)
+        return
     table = np.asarray(PACKED_TO_BED, np.uint8)
     for rows in chunks(n_variants, n_samples):
         packed = np.frombuffer(file.read(record * (rows.stop - rows.start)), np.uint8).reshape(-1, record)

@@ -30,7 +30,8 @@ class Spool:
 
     def append(self, counts: NDArray[np.int8]) -> None:
         """Adds variants × samples counts of A2. Any other value than 0, 1 and 2 is a missing call."""
-        self.write(_core.Packed.pack(counts).bed_rows(runtime.workers()).data)
+        if counts.size:
+            self.write(_core.Packed.pack(counts).bed_rows(runtime.workers()).data)
 
     def genotypes(self, samples: pl.DataFrame, variants: pl.DataFrame, *companions: Path) -> Genotypes:
         return Genotypes(
