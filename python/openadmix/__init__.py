@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from openadmix.io.filters import filter_genotypes
     from openadmix.io.genotypes import Genotypes
     from openadmix.io.labels import read_labels
+    from openadmix.io.merging import merge
     from openadmix.io.qfiles import read_q
     from openadmix.io.sources import open_genotypes
     from openadmix.plot.bars import bar_plot
@@ -73,6 +74,7 @@ __all__ = [
     "load_score_model",
     "manhattan_plot",
     "match_columns",
+    "merge",
     "narrow_populations",
     "open_genotypes",
     "panel_parameters",
@@ -122,6 +124,7 @@ _HOMES = {
     "io.filters": ("filter_genotypes",),
     "io.genotypes": ("Genotypes",),
     "io.labels": ("read_labels",),
+    "io.merging": ("merge",),
     "io.qfiles": ("read_q",),
     "io.sources": ("open_genotypes",),
     "plot.bars": ("bar_plot",),

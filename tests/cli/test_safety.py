@@ -18,6 +18,7 @@ from support import random_calls, write_bed, write_vcf
 
 RUNS = {
     "convert": "convert ../c.vcf",
+    "merge": "merge ../c.bed ../others.vcf",
     "fit": "fit ../c.bed -k 2-3 --cv 2 --runs 2 --bootstrap 3 --aims 100",
     "project": "project ../c.2.model ../c.bed --bootstrap 3",
     "aims": "aims ../c.bed -k 2 --aims 50,100 --gap --shuffles 2",
@@ -50,6 +51,7 @@ def study(cli, monkeypatch):
         monkeypatch.setattr(sys.modules["openadmix.cli.demo"], name, value)
     calls, rng = random_calls(0, 40, 300, 2)[0], np.random.default_rng(0)
     write_bed("../c", calls), write_vcf("../c.vcf", calls)
+    write_vcf("../others.vcf", calls[:9], [f"other{i}" for i in range(9)])
     rows = (f"id{i},{3 * row[0] + rng.normal()},{3 * row[1] + rng.normal()}\n" for i, row in enumerate(calls))
     Path("../y.csv").write_text("IID,y,z\n" + "".join(rows))
 

@@ -9,6 +9,7 @@ from openadmix.cli.convert import convert
 from openadmix.cli.demo import demo
 from openadmix.cli.fit import fit
 from openadmix.cli.kinship import kinship
+from openadmix.cli.merge import merge
 from openadmix.cli.plot import plot
 from openadmix.cli.project import project
 from openadmix.cli.report import report
@@ -19,7 +20,7 @@ from openadmix.cli.simulate import simulate
 
 
 @click.group(
-    commands=[demo, fit, aims, project, plot, report, compare, kinship, scan, select, score, simulate, convert],
+    commands=[demo, fit, aims, project, plot, report, compare, kinship, scan, select, score, simulate, convert, merge],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="openadmix", prog_name="openadmix")

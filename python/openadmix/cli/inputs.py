@@ -54,12 +54,16 @@ class Inputs:
 
     def open(self) -> Genotypes:
         """All the samples, since a table without IDs has a line for each of those."""
-        from openadmix.io.results import ResultSet
         from openadmix.io.sources import open_genotypes
 
-        # Reading and filtering may take long, so the folder is tried first.
+        return open_genotypes(self.names, scratch=self.scratch(), check_hashes=self.check_hashes)
+
+    def scratch(self) -> Path:
+        """The folder of the results. Reading and filtering may take long, so it is tried first."""
+        from openadmix.io.results import ResultSet
+
         ResultSet(self.prefix(), [".samples.tsv"]).check()
-        return open_genotypes(self.names, scratch=Path(self.prefix()).parent, check_hashes=self.check_hashes)
+        return Path(self.prefix()).parent
 
     def filtered(self, genotypes: Genotypes, **columns: pl.Series) -> Genotypes:
         """`narrowed` and checked, for a command that estimates something from the cohort alone."""

@@ -19,6 +19,7 @@ EVIDENCE = 20
 STRAY_STRANDS = 0.01
 # Unrelated variants that happen to share a position have compatible alleles about half the time.
 CONCORDANT = 0.75
+MODELS = "the model's"
 
 
 class Match(NamedTuple):
@@ -30,22 +31,22 @@ class Match(NamedTuple):
     """Whether the cohort's A2 is the reference's A1."""
 
 
-def shared_variants(reference: pl.DataFrame, cohort: Genotypes) -> tuple[Genotypes, Match]:
+def shared_variants(reference: pl.DataFrame, cohort: Genotypes, whose: str = MODELS) -> tuple[Genotypes, Match]:
     """The cohort at the variants that match a model's."""
     cohort = with_model_sites(reference, cohort)
-    match = match_variants(reference, cohort.variants)
+    match = match_variants(reference, cohort.variants, whose)
     refuse_variants_only_at_model(shared := cohort.subset(variants=match.cohort), match.swapped, len(reference))
     return shared, match
 
 
-def match_variants(reference: pl.DataFrame, cohort: pl.DataFrame) -> Match:
-    """By unique ID, and the rest by chromosome, position and alleles. Says how many matched."""
+def match_variants(reference: pl.DataFrame, cohort: pl.DataFrame, whose: str = MODELS) -> Match:
+    """By unique ID, and the rest by chromosome, position and alleles. Says how many of `whose` matched."""
     ours, theirs = comparable(reference, cohort)
     if ours.equals(theirs) and ((ours["id"] != ".") | (ours["position"] > 0)).all():
-        runtime.note(f"Matched {len(ours):,} of the model's {len(ours):,} variants: the two lists are the same.")
+        runtime.note(f"Matched {len(ours):,} of {whose} {len(ours):,} variants: the two lists are the same.")
         return Match(np.arange(len(ours)), np.arange(len(ours)), np.zeros(len(ours), bool))
     named = (frame.filter((pl.col("id") != ".") & pl.col("id").is_unique()) for frame in (ours, theirs))
-    by_id = _compared(next(named).join(next(named), on="id"), "by ID", "The same IDs stand for other variants")
+    by_id = _compared(next(named).join(next(named), on="id"), "by ID", "The same IDs stand for other variants", whose)
     columns = ["row", "row_right", "direct", "flipped", "direct_swap", "flipped_swap", "complete", "indel", "a1", "a2"]
     pairs = by_id.filter(pl.col("direct") | pl.col("flipped")).select(*columns, by_id=True)
     # If the IDs show that positions have moved, the IDs are all there is to go on.
@@ -53,42 +54,42 @@ def match_variants(reference: pl.DataFrame, cohort: pl.DataFrame) -> Match:
     if not moved and len(pairs) < min(len(ours), len(theirs)):
         ours = ours.filter(~pl.col("row").is_in(pairs["row"].implode()))
         theirs = theirs.filter(~pl.col("row").is_in(pairs["row_right"].implode()))
-        placed = _by_position(ours, theirs, trusted=len(pairs) >= EVIDENCE)
+        placed = _by_position(ours, theirs, whose, trusted=len(pairs) >= EVIDENCE)
         pairs = pl.concat([pairs, placed.select(*columns, by_id=False)])
     pairs = _without_other_indels(pairs)
     if pairs.is_empty():
         raise InputError(
-            f"None of the model's variants, such as {_example(reference)}, is among the cohort's, such as "
+            f"None of {whose} variants, such as {_example(reference)}, is among the cohort's, such as "
             f"{_example(cohort)}. They must share IDs or a genome build, and write alleles alike."
         )
-    return _oriented(pairs, len(reference))
+    return _oriented(pairs, len(reference), whose)
 
 
 def _example(variants: pl.DataFrame) -> str:
     return "{id} at {chromosome}:{position} {a1}/{a2}".format(**variants.row(0, named=True))
 
 
-def _compared(pairs: pl.DataFrame, how: str, fault: str | None) -> pl.DataFrame:
+def _compared(pairs: pl.DataFrame, how: str, fault: str | None, whose: str) -> pl.DataFrame:
     """`with_agreement`, unless so few pairs agree that they cannot be the same variants."""
     pairs, a1, a2 = with_agreement(pairs), pl.col("a1_right"), pl.col("a2_right")
     known = pairs.filter("complete", a1.is_not_null() | a2.is_not_null())
     known = known.group_by("row").agg((pl.col("direct") | pl.col("flipped")).any()) if fault else known[:0]
     if len(known) >= EVIDENCE and (agreeing := known["direct"].sum()) < CONCORDANT * len(known):
         raise InputError(
-            f"Of {len(known):,} variants that match the model's {how}, only {agreeing:,} have its alleles. "
+            f"Of {len(known):,} variants that match {whose} {how}, only {agreeing:,} have its alleles. "
             f"{fault}, or alleles are written differently."
         )
     return pairs
 
 
-def _by_position(ours: pl.DataFrame, theirs: pl.DataFrame, trusted: bool) -> pl.DataFrame:
+def _by_position(ours: pl.DataFrame, theirs: pl.DataFrame, whose: str, trusted: bool) -> pl.DataFrame:
     """`trusted` says that variants matched by ID have shown the build to be the same."""
     placed = (pl.col("position") > 0) & (pl.col("chromosome") != "0")
     ours, theirs = (frame.filter(placed, pl.len().over(SITE) <= EVIDENCE) for frame in (ours, theirs))
-    other_build = "The cohort seems to be on another genome build: lift it over, or give it the model's IDs"
+    other_build = f"The cohort seems to be on another genome build: lift it over, or give it {whose} IDs"
     # Where both sides have one variant twice, the first goes with the first.
     ours, theirs = (frame.with_columns(copy=pl.int_range(pl.len()).over(*SITE, "a1", "a2")) for frame in (ours, theirs))
-    pairs = _compared(ours.join(theirs, on=[*SITE, "copy"]), "by position", None if trusted else other_build)
+    pairs = _compared(ours.join(theirs, on=[*SITE, "copy"]), "by position", None if trusted else other_build, whose)
     # Of the variants at one position, those that agree without a change of strand come first.
     pairs = pairs.filter(pl.col("direct") | (pl.col("flipped") & ~pl.col("direct").any().over("row")))
     # Then those that agree as written: A>AT and AT>A are two variants.
@@ -97,7 +98,7 @@ def _by_position(ours: pl.DataFrame, theirs: pl.DataFrame, trusted: bool) -> pl.
     pairs = pairs.filter(pl.col("row").is_unique() & pl.col("row_right").is_unique())
     by_chance = 0 < len(pairs) < min(EVIDENCE, min(len(ours), len(theirs)) / 100)
     if not trusted and (by_chance or _shifted(ours, theirs) > max(EVIDENCE, len(pairs))):
-        raise InputError(f"Only {len(pairs):,} of the model's {len(ours):,} variants match by position. {other_build}.")
+        raise InputError(f"Only {len(pairs):,} of {whose} {len(ours):,} variants match by position. {other_build}.")
     return pairs
 
 
@@ -129,7 +130,7 @@ def _are_as_written(ambiguous: pl.DataFrame) -> bool:
     return len(ambiguous) >= EVIDENCE and (len(alleles) == 2 or swaps <= STRAY_STRANDS * len(ambiguous))
 
 
-def _oriented(pairs: pl.DataFrame, n_reference: int) -> Match:
+def _oriented(pairs: pl.DataFrame, n_reference: int, whose: str) -> Match:
     """A/T and C/G SNPs agree on both strands, so they follow the other SNPs if those are of one mind."""
     ambiguous = pl.col("direct") & pl.col("flipped") & (pl.col("direct_swap") != pl.col("flipped_swap"))
     witnesses = pairs.filter("complete", pl.col("direct") != pl.col("flipped"))["flipped"]
@@ -139,13 +140,13 @@ def _oriented(pairs: pl.DataFrame, n_reference: int) -> Match:
         evident = _are_as_written(pairs.filter(ambiguous))
     kept = (pairs if evident else pairs.filter(~ambiguous)).sort("row_right")
     if kept.is_empty():
-        raise InputError("Only A/T and C/G SNPs match the model's, so their strand cannot be told.")
+        raise InputError(f"Only A/T and C/G SNPs match {whose}, so their strand cannot be told.")
     on_other_strand = ~pl.col("direct") | (ambiguous & (2 * flips > len(witnesses)))
     kept = kept.with_columns(
         other_strand=on_other_strand, swapped=pl.when(on_other_strand).then("flipped_swap").otherwise("direct_swap")
     )
     runtime.note(
-        f"Matched {len(kept):,} of the model's {n_reference:,} variants: "
+        f"Matched {len(kept):,} of {whose} {n_reference:,} variants: "
         f"{kept['swapped'].sum():,} with swapped alleles, {kept['other_strand'].sum():,} on the other strand."
         + (
             ""

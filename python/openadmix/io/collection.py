@@ -35,7 +35,7 @@ def _in_order_of(first: Genotypes, part: Genotypes) -> Genotypes:
         if len(extra := ids.join(there.samples, on="IID", how="anti")):
             raise InputError(
                 f"Sample {extra['IID'][0]} is in {here.files[0]} but not in {there.files[0]}. "
-                "Files that are read together must hold the same samples."
+                "Files that are read together must hold the same samples. To join different ones, use openadmix merge."
             )
         if len(repeated := ids.filter(ids.is_duplicated())):
             raise InputError(

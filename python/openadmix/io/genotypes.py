@@ -1,6 +1,7 @@
 """The one input type."""
 
 import hashlib
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -70,6 +71,21 @@ class Genotypes:
     def to_numpy(self) -> NDArray[np.int8]:
         """Samples × variants, with -1 for a missing call."""
         return self.packed.unpack(runtime.workers()).T
+
+    def write_bed(self, prefix: str | os.PathLike[str]) -> None:
+        """Writes a PLINK set, as `openadmix convert` does.
+
+        Parameters
+        ----------
+        prefix : str or path
+            The files are PREFIX.bed, PREFIX.bim and PREFIX.fam. Any that exist are replaced, unless these
+            genotypes were read from them.
+        """
+        from openadmix.io.formats.bed import PLINK_SUFFIXES, write_plink
+        from openadmix.io.results import ResultSet
+
+        with ResultSet(prefix, PLINK_SUFFIXES, self.files) as results:
+            write_plink(results, "", self)
 
     def name_samples(self, which: Flags) -> str:
         """For a message: how many they are, and the first few."""
