@@ -16,7 +16,7 @@ GAP = r"[\s,;]+"
 HEADER = re.compile(rf"(?i)^[#\s]*(rs_?id|name|snp){GAP}chr(om(osome)?)?{GAP}pos(ition)?{GAP}(genotype|result|allele)")
 # The alleles are one field or two. There is only one on a man's X, and 23andMe has none for some deletions.
 RECORD = re.compile(
-    rf"(?i)^\s*(?P<id>[^\s,;]+){GAP}(?P<chromosome>\w+){GAP}(?P<position>\d[\d.e+]*)"
+    rf"(?i)^\s*(?P<id>[^\s,;]+){GAP}(?P<chromosome>\w+){GAP}(?P<position>\d+|[\d.]+e\+\d+)"
     rf"(?:{GAP}(?P<first>[-ACGTID0N?])[\s,;/]*(?P<second>[-ACGTID0N?])?)?[\s,;]*$"
 )
 BASES = list("ACGT")
@@ -35,6 +35,8 @@ def open_consumer(path: Path, scratch: Path | None) -> Genotypes:
         a1=pl.when(is_called & (first != second)).then(pl.max_horizontal(first, second)).otherwise(pl.lit("0")),
         count=pl.when(is_called).then(1 + (first == second)).otherwise(-1),
     )
+    if (snps["count"] < 0).all():
+        raise InputError(f"{path} has no calls. Each line needs one, such as AG, after the SNP's position.")
     name = re.sub(r"(?i)(\.(txt|csv|tsv|gz|zip))+$", "", path.name) or path.name
     with spooling(path, scratch) as spool:
         spool.append(snps["count"].to_numpy().astype(np.int8)[:, None])

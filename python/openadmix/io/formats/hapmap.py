@@ -29,9 +29,10 @@ UNKNOWN = "NX?.0"
 def open_hapmap(path: Path, scratch: Path | None) -> Genotypes:
     lines = numbered_lines(path)
     header = cells(next((line for _, line in lines if HEADER.match(line)), ""))
-    if len(header) <= FIXED_COLUMNS:
+    # With a column too few, the first sample would be taken for the last of them.
+    if len(header) <= FIXED_COLUMNS or "qc" not in header[FIXED_COLUMNS - 1].lower():
         raise InputError(
-            f"{path} needs a header of HapMap's 11 columns, from rs# and alleles on, and then the samples."
+            f"{path} needs a header of HapMap's 11 columns, from rs# and alleles to QCcode, and then the samples."
         )
     frames, total = [], 0
     with spooling(path, scratch) as spool:
@@ -47,8 +48,11 @@ def open_hapmap(path: Path, scratch: Path | None) -> Genotypes:
             total += len(batch)
         kept = sum(map(len, frames))
         report_skipped(path, kept, {MULTIALLELIC: total - kept})
+        # pandas writes whole numbers as 1.0 in a column that has a gap.
+        places = pl.col("chromosome", "position").str.strip_suffix(".0").replace(["", "NA"], "0")
+        sites = pl.concat(frames).with_columns(places)
         samples = sample_frame([name.strip() for name in header[FIXED_COLUMNS:]])
-        return spool.genotypes(samples, variant_frame(path, _on_forward_strand(path, pl.concat(frames))))
+        return spool.genotypes(samples, variant_frame(path, _on_forward_strand(path, sites)))
 
 
 def _records(
@@ -90,4 +94,4 @@ def _on_forward_strand(path: Path, sites: pl.DataFrame) -> pl.DataFrame:
         pl.when(pl.col("strand") == "-").then(pl.col(name).replace(COMPLEMENTS)).otherwise(name).alias(name)
         for name in ("a1", "a2")
     )
-    return sites.with_columns(*turned, pl.col("position").replace(["", "NA"], "0"))
+    return sites.with_columns(*turned)
