@@ -123,6 +123,20 @@ def test_phenotypes_written_into_a_converted_set_are_kept(cli, study):
     assert "17\n" not in Path("c.fam").read_text()
 
 
+def test_the_results_of_another_trait_are_kept(cli, study):
+    words = study("select")
+    cli(*words)
+    cli("score", "c.model", "../c.bed")
+    before = folder()
+    assert "another trait: y in ../y.csv" in cli(*words, "--pheno-name", "z", status=1)
+    assert folder() == before
+    cli(*words, "--pheno-name", "z", "--out", "z")
+    for _ in range(2):
+        assert "scores of another model" in cli("score", "z.model", "../c.bed", status=1)
+        forget_marks()
+    assert Path("c.scores.tsv").read_bytes() == before[Path("c.scores.tsv")]
+
+
 def test_a_file_that_appears_during_a_run_loses_nothing(cli):
     def run():
         with ResultSet("a", [".txt"], guarded=True) as results, results.open(".txt") as file:

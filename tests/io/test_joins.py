@@ -186,3 +186,13 @@ def test_an_index_of_numbers():
     assert join_values("y", values.reset_index(drop=True), NUMBERED) is None
     with pytest.raises(oa.InputError, match="IDs or row numbers"):
         join_values("y", values.reset_index(drop=True).sort_values(), NUMBERED)
+
+
+def test_a_sorted_series_labels_the_right_samples(cohort):
+    genotypes, labels = oa.open_genotypes(cohort[0]), np.resize([*"BAC"], 61)
+    series = pd.Series(labels, index=genotypes.samples["IID"].to_list()).sort_values()
+    fit = oa.fit(genotypes, 3, supervised=series)
+    assert_array_equal(np.array(fit.populations)[fit.q.argmax(axis=1)], labels)
+    assert oa.compare({"fit": fit.q}, series, samples=fit.samples)["label_ari"].item() == 1
+    with pytest.raises(oa.InputError, match=r"samples=fit\.samples"):
+        oa.bar_plot({"fit": fit.q}, series)

@@ -1,6 +1,8 @@
 """The samples that have all that `select` or `scan` needs, with their values."""
 
+import os
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
@@ -10,8 +12,9 @@ import polars as pl
 from openadmix import runtime
 from openadmix.arrays import Doubles, Flags, Indices
 from openadmix.cli.inputs import Inputs
-from openadmix.errors import InputError
+from openadmix.errors import InputError, OutputError
 from openadmix.io.genotypes import Genotypes
+from openadmix.io.ownership import our_record
 from openadmix.io.traits import Traits, covariates_of, located
 
 
@@ -44,6 +47,9 @@ def read_cohort(inputs: Inputs, options: dict[str, Any], scanned: list[str] | No
     headings = {
         role: pheno.heading(name) for role, name in (names or {"phenotype": options.pop("pheno_name", None)}).items()
     }
+    inputs.facts["trait"] = trait = list(headings.values())
+    if not inputs.out and scanned is None:
+        _refuse_other_trait(Path(f"{inputs.prefix()}.select.json"), pheno, trait, options)
     outcomes = {role: pheno.numbers(heading) for role, heading in headings.items()}
     for values in () if is_timed else outcomes.values():
         _mark_missing_controls(values, pheno, options.get("family", "auto"))
@@ -83,6 +89,25 @@ def read_cohort(inputs: Inputs, options: dict[str, Any], scanned: list[str] | No
         list(covariates),
         [group[rows] for group in groups],
     )
+
+
+def _refuse_other_trait(path: Path, pheno: Traits, trait: list[str], options: dict[str, Any]) -> None:
+    """The default prefix is the genotypes', and so is the same for every trait."""
+    if not (record := our_record(path)):
+        return
+    # Version 0.1 recorded only the options, and a table of one column needs none.
+    named = record.get("trait") or [record[name] for name in ("pheno_name", "time", "event") if record.get(name)]
+    earlier = named or (trait if len(pheno.columns) == 1 or pheno.is_plink else [])
+    is_same = (
+        os.path.abspath(record.get("pheno") or "") == os.path.abspath(options.get("pheno") or "")
+        and [name.strip().lower() for name in earlier] == [name.lower() for name in trait[: len(earlier) or None]]
+        and (record["options"].get("cause") or 1) == options.get("cause", 1)
+    )
+    if not is_same:
+        raise OutputError(
+            f"{path} and the files beside it are the results for another trait: {' and '.join(named) or 'the one'} "
+            f"in {record.get('pheno') or 'the .fam'}. Choose a name for this trait's results with --out."
+        )
 
 
 def _mark_missing_controls(values: Doubles, table: Traits, family: str) -> None:
