@@ -29,7 +29,8 @@ from harness import (
 )
 from openadmix import runtime
 from openadmix.ancestry.bootstrap import Blocks
-from regression import causal_part, follow_up
+from regression import causal_part
+from traits import follow_up
 
 SIZES = ("lesser", "greater")
 REPLICATES = 10
@@ -111,9 +112,9 @@ def association(data: str, out: str) -> Iterator[Feature]:
     """adelie follows the λs of our default path. It reads no .bed, so its time is that of its import and its fit."""
     genotypes, rng = oa.open_genotypes(data), np.random.default_rng(0)
     genetic = causal_part(genotypes, 10, rng)[1]
-    y, times = genetic + rng.normal(size=len(genetic)), follow_up(genetic, rng)
+    y, times = genetic + rng.normal(size=len(genetic)), follow_up(0.7 * genetic, rng)
     genotypes.samples.select("IID", y=y, ill=1 * (y > 0.5), **times).write_csv(f"{out}.tsv", separator="\t")
-    select = ["select", data, "--pheno", f"{out}.tsv"]
+    select = ["select", data, "--pheno", f"{out}.tsv", "--criterion", "hdbic"]
     timed(OPENADMIX, *select, "--pheno-name", "y", "--out", f"{data}.selected", "--quiet")
 
     def against(
@@ -137,12 +138,16 @@ def association(data: str, out: str) -> Iterator[Feature]:
     def fitted(estimator: type, *outcome: object, **options: object) -> Callable[[], object]:
         return lambda: estimator(**options).fit(oa.open_genotypes(data), *outcome)
 
-    yield Feature("select", [*select, "--pheno-name", "y"], *against("mixed", fitted(oa.MixedLasso, y), y=y, eta=0.3))
+    yield Feature(
+        "select",
+        [*select, "--pheno-name", "y"],
+        *against("mixed", fitted(oa.MixedLasso, y, criterion="hdbic"), y=y, eta=0.3),
+    )
     arrays = {"y": 1.0 * (y > 0.5), "rows": np.arange(len(y)), "terms": oa.principal_components(data).vectors}
-    ours = fitted(oa.MixedLasso, y > 0.5)
-    yield Feature("select, binary", [*select, "--pheno-name", "ill"], *against("logistic", ours, **arrays))
-    command = [*select, "--time", "time", "--event", "event", "--pcs", 0, "--ratio", 5]
-    ours = fitted(oa.CaseBaseLasso, times["time"], times["event"], pcs=0, ratio=5)
+    ours = fitted(oa.MixedLasso, y > 0.5, criterion="hdbic", eta=0)
+    yield Feature("select, binary", [*select, "--pheno-name", "ill", "--eta", 0], *against("logistic", ours, **arrays))
+    command = [*select, "--time", "time", "--event", "event", "--pcs", 0, "--eta", 0, "--ratio", 5]
+    ours = fitted(oa.CaseBaseLasso, times["time"], times["event"], criterion="hdbic", pcs=0, eta=0, ratio=5)
     yield Feature("select --time", command, *against("logistic", ours))
 
 

@@ -29,9 +29,15 @@ PANELS = {
     "wide": ("--samples 2500 --snps 100000 --pops 26 --model tree", 8),
     "tall": ("--samples 20000 --snps 20000 --pops 12 --model tree", 8),
     "many": ("--samples 2000 --snps 50000 --pops 20", 20),
-    # No setting was chosen on these two.
     "long": ("--samples 300 --snps 500000 --pops 7 --model tree --seed 11", 4),
     "square": ("--samples 8000 --snps 30000 --pops 15 --model tree --seed 12", 10),
+    # The headline. No setting was chosen on these six, and none may be.
+    "few": ("--samples 150 --snps 300000 --pops 5 --model tree --seed 101", 4),
+    "gappy": ("--samples 1000 --snps 80000 --pops 4 --missing 0.03 --seed 102", 4),
+    "middling": ("--samples 4000 --snps 40000 --pops 10 --model tree --seed 103", 6),
+    "crowd": ("--samples 12000 --snps 12000 --pops 7 --seed 104", 7),
+    "dense": ("--samples 600 --snps 150000 --pops 14 --model tree --seed 105", 9),
+    "dozen": ("--samples 3000 --snps 30000 --pops 12 --seed 106", 12),
     # For features.py. No setting was chosen on them either.
     "lesser": ("--samples 500 --snps 20000 --pops 6 --model tree --seed 31", 4),
     "greater": ("--samples 4000 --snps 50000 --pops 9 --model tree --seed 32", 6),

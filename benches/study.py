@@ -29,7 +29,7 @@ def coverage() -> None:
         (500, 10_000, 3, 1),
     ):
         truth = oa.simulate(samples, snps, k, alpha=alpha, quiet=True)
-        fit = oa.fit(truth.genotypes, k, bootstrap=100, quiet=True)
+        fit = oa.fit(truth.genotypes, k, bootstrap=100, estimator="ml", quiet=True)
         order = oa.match_columns(fit.q, truth.q)
         error, reach = fit.q[:, order] - truth.q, 1.96 * fit.bootstrap.se[:, order]
         covered, corrected = (np.abs(error - shift) <= reach for shift in (0, fit.bootstrap.bias[:, order]))
