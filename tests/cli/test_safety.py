@@ -24,6 +24,7 @@ RUNS = {
     "aims": "aims ../c.bed -k 2 --aims 50,100 --gap --shuffles 2",
     "kinship": "kinship ../c.bed --relatives --pcs 2",
     "select": "select ../c.bed --pheno ../y.csv --pheno-name y --n-lambdas 5",
+    "scan": "scan ../c.bed --pheno ../y.csv --pheno-name y",
     "score": "score ../c.model ../c.bed",
     "plot": "plot ../c.2.Q --format png --format pdf --format svg",
     "report": "report c",
