@@ -29,7 +29,9 @@ class Paper:
             truth, (_, snps, k) = self.simulate(shape, alpha=0.2), shape
             path = oa.aims_path(truth.genotypes, k, [round(snps * percent / 100) for percent in percents], quiet=True)
             panels = [*(aims.panel for aims in path[::-1]), truth.genotypes]
-            print_row(*shape, *(f"{oa.rmse(oa.fit(panel, k, quiet=True).q, truth.q):.4f}" for panel in panels))
+            print_row(
+                *shape, *(f"{oa.rmse(oa.fit(panel, k, estimator='ml', quiet=True).q, truth.q):.4f}" for panel in panels)
+            )
 
     def table2(self) -> None:
         """The K that the gap statistic chooses, by the share of SNPs selected."""
@@ -57,10 +59,10 @@ class Paper:
         """Clusters and proportions at K = 8 against the labels, with and without AMR."""
         scores = ("ARI", "NMI", "accuracy", "cross-entropy")
         print_header("AIMs", *scores, *(f"{score}, no AMR" for score in scores), "RMSE from all SNPs")
-        whole = oa.fit(self.panel, 8, quiet=True)
+        whole = oa.fit(self.panel, 8, estimator="ml", quiet=True)
         levels = [int(whole.variants["used"].sum()), 20_000, 10_000, 5000]
         for aims in oa.aims_path(self.panel, 8, levels, quiet=True)[::-1]:
-            q = whole.q if aims.n_aims == levels[0] else oa.fit(aims.panel, 8, quiet=True).q
+            q = whole.q if aims.n_aims == levels[0] else oa.fit(aims.panel, 8, estimator="ml", quiet=True).q
             cells = []
             for rows in (slice(None), self.labels != "AMR"):
                 accuracy, entropy = oa.softmax_scores(q[rows], self.labels[rows])
