@@ -169,7 +169,7 @@ impl Operands {
                 } else {
                     let (mut bits, surprises) = (0u32, &self.surprises[panel].0[first..][..ROWS]);
                     for row in (0..ROWS).rev() {
-                        bits += bits + u32::from(curvatures[row].load(simd).simd_gt(surprises[row]).any_true());
+                        bits = 2 * bits + u32::from(curvatures[row].load(simd).simd_gt(surprises[row]).any_true());
                     }
                     surprising |= u128::from(bits) << start;
                 }

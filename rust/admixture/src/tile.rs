@@ -9,7 +9,7 @@ macro_rules! each_tile {
     ($simd:ty, $rows:ident, $first:ident => $body:block) => {
         if genotypes::lanes::is_wide::<$simd>() {
             const $rows: usize = genotypes::lanes::LANES;
-            for $first in [0] $body
+            for $first in 0..1 $body
         } else {
             // Four rows take half of AVX2's registers.
             const $rows: usize = 4;
