@@ -64,11 +64,6 @@ impl Grid {
         (per_thread * rayon::current_num_threads()).next_multiple_of(self.stripes)
     }
 
-    /// What a pass holds at once of prepared blocks, on the current pool.
-    pub fn slab_bytes(&self) -> usize {
-        2 * self.slab_blocks().min(self.blocks()) * self.block_snps * self.bytes_per_snp
-    }
-
     /// Runs `visit` on each block with its item of `outputs`. `Scratch` is kept between a thread's blocks.
     pub fn each_block<Output: Send, Scratch: Default>(
         &self,
