@@ -21,7 +21,7 @@ demo: build
 
 test: build
 	cargo test --workspace --exclude openadmix-bindings --lib
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: build
 	$(BIN)/ruff check .

@@ -112,13 +112,13 @@ def test_haploid_data_give_the_same_q_and_half_the_likelihood(admixture):
 
 @pytest.mark.parametrize(("spec", "males", "snps"), [("male:23", 1, 300), ("*:X,24", 0, 400), ("male:*", 1, 900)])
 def test_haploid_calls_count_once(spec, males, snps, tmp_path):
-    calls, sex = random_calls(0, 60, 900, 3)[0], np.arange(60) % 2 + 1
+    (calls, truth, _), sex = random_calls(0, 60, 900, 3), np.arange(60) % 2 + 1
     haploid = np.outer((sex == 1) | (not males), np.arange(900) < snps)
-    calls[haploid] = calls[haploid] // 2 * 2
+    calls[haploid] = 2 * np.random.default_rng(0).binomial(1, calls[haploid] / 2)
     write_bed(tmp_path / "a", calls, ["23"] * 300 + ["24"] * 100 + ["1"] * 500, sex=sex)
     result = oa.fit(tmp_path / "a", 3, haploid=spec, all_chromosomes=True, ploidy=2, cv=2, bootstrap=2, estimator="ml")
     corrected = oa.fit(tmp_path / "a", 3, haploid=spec, all_chromosomes=True, ploidy=2)
-    assert oa.rmse(corrected.q, result.q) < 0.05
+    assert oa.rmse(corrected.q, truth) < 1.1 * oa.rmse(result.q, truth)
     weights, (q, p) = np.where(haploid, 0.5, 1), (result.q.astype(float), result.p.astype(float))
     assert result.loglik == pytest.approx(twins.loglik(calls, q, p, weights), abs=0.05)
     assert_allclose(twins.em_proportions(calls, q, p, weights), q, atol=1e-4)

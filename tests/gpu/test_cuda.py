@@ -24,7 +24,9 @@ def test_hapmap3_reaches_the_cpus_optimum(gpu, data):
     assert ours.loglik == pytest.approx(theirs.loglik, abs=0.01)
     ml = oa.fit(genotypes, 3, all_chromosomes=True, device="cuda", estimator="ml")
     assert ours.loglik == pytest.approx(twins.loglik(genotypes.to_numpy(), ml.q, ml.p), abs=0.5)
-    assert oa.rmse(ours.q, theirs.q) < 1e-4
+    assert oa.rmse(ours.runs[0].q, theirs.runs[0].q) < 1e-4
+    # Rounding can decide whether a trace of ancestry is set to 0.
+    assert oa.rmse(ours.q, theirs.q) < 1e-3
 
 
 def test_every_kind_of_fit_runs_there(gpu, monkeypatch):

@@ -111,8 +111,9 @@ def test_the_report_has_every_part_and_keeps_labels_as_text(cli, cohort):
     assert "script" not in report.tags | known.tags
     assert all(name in report.text and name in known.text for name in names)
     assert len(report.images) == 11
-    for phrase in (f"openadmix {oa.__version__}", "--maf 0.01", "5-fold", "best of 2 runs", "inflate Fst", "lowest"):
+    for phrase in (f"openadmix {oa.__version__}", "--maf 0.01", "5-fold", "best of 2 runs", "inflate Fst"):
         assert phrase in report.text
+    assert "is recommended" in report.text
 
 
 @pytest.mark.parametrize("labels", [[], ["--labels", "fid"]])
