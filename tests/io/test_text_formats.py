@@ -138,8 +138,6 @@ def test_a_locus_of_three_alleles_is_skipped_and_counted(tmp_path, capsys, name,
         ("a.lfmm", "0 1 2\n0 0.5 1\n", "line 2 has '0.5'"),
         ("a.geno", "012\n01\n", "line 2 has 2 calls"),
         ("a.txt", consumer() + "rs9\t1\n", "line 403"),
-        ("a.txt", "marker\tallele1\tallele2\tInd0\tInd0\tInd0\n", "likelihoods are not read"),
-        ("a.beagle.gz", "", "likelihoods are not read"),
     ],
     ids=lambda value: value[:20],
 )

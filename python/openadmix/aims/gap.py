@@ -72,7 +72,10 @@ def gap_statistic(
     ks, levels = checks.whole_numbers("K", k), checks.whole_numbers("The number of AIMs", n_aims)[::-1]
     given, ks = ks[0] if len(ks) == 1 else None, [value for value in ks if value > 1] or [1]
     checks.whole_number("shuffles", shuffles, 1)
-    with runtime.running(threads, quiet), open_engine(genotypes, client=client, scratch=scratch) as engine:
+    with (
+        runtime.running(threads, quiet),
+        open_engine(genotypes, client=client, scratch=scratch, calls_for="The choice of AIMs") as engine,
+    ):
         genotypes = engine.genotypes
         eligible = eligible_variants(genotypes, all_chromosomes)
         selector = Selector(engine, eligible, ks[-1], levels, seeding, per_cluster, seed)

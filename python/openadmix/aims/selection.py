@@ -121,7 +121,10 @@ def aims_path(
 ) -> list[Aims]:
     """`select_aims` for several numbers of AIMs, from most to fewest, each starting from the one before."""
     levels = checks.whole_numbers("The number of AIMs", levels)[::-1]
-    with runtime.running(threads, quiet), open_engine(genotypes, client=client, scratch=scratch) as engine:
+    with (
+        runtime.running(threads, quiet),
+        open_engine(genotypes, client=client, scratch=scratch, calls_for="The choice of AIMs") as engine,
+    ):
         refuse_variants_only(engine.genotypes)
         eligible = eligible_variants(engine.genotypes, all_chromosomes)
         path = Selector(engine, eligible, k, levels, seeding, per_cluster, seed).path(k, restarts)

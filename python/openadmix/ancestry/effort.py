@@ -18,6 +18,8 @@ RUGGED_SECONDS = 6.0
 CHEAP_SWEEP_SECONDS = 2e-3
 # A candidate takes about this many sweeps' time before its own climb, and about this many more in it.
 SETUP_SWEEPS, USUAL_SWEEPS = 4, 5
+# On a thinned view every candidate regroups the samples, which takes longer.
+REGROUPING_SWEEPS = 15
 # Doubt is full with this few samples a population, or when the normal approximation is this far out, as a log ratio.
 FEW_SAMPLES, DISTORTED = 40, 0.4
 JUDGED_SNPS = 2000
@@ -61,7 +63,8 @@ class Effort:
         self._spent, self._idle_rounds, self._patience, self._leapt = 0.0, 0, CLEAR_ROUNDS, False
 
     def wants_more(self) -> bool:
-        half_round = self._candidates * (SETUP_SWEEPS + USUAL_SWEEPS) * self._sweep / 2
+        sweeps = SETUP_SWEEPS + (REGROUPING_SWEEPS if self._is_thinned else USUAL_SWEEPS)
+        half_round = self._candidates * sweeps * self._sweep / 2
         return self._leapt or (self._idle_rounds < self._patience and self._spent + half_round < self._allowed)
 
     def record(self, sweeps: int, gain: float, rivals: Sequence[Rival]) -> None:

@@ -80,6 +80,7 @@ def write_fit(results: ResultSet, fit: Fit, labels: pl.DataFrame | None, provena
         "populations": fit.populations,
         "estimator": fit.estimator,
         "uncorrected": fit.uncorrected,
+        "from_likelihoods": fit.from_likelihoods,
         "objective": fit.objective,
         "converged": fit.converged,
         "sweeps": fit.sweeps,

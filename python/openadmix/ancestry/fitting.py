@@ -85,7 +85,13 @@ def fit_range(
     folds = _how_many("The number of folds", cv, defaults.FOLDS, defaults.MAX_FOLDS)
     replicates = _how_many("The number of replicates", bootstrap, defaults.REPLICATES, defaults.MAX_REPLICATES)
     sparsity = Sparsity(checks.number("q_penalty", q_penalty, 0, 1e12), checks.number("epsilon", epsilon, 1e-9, 1e9))
-    with runtime.running(threads, quiet), checkpoint, open_engine(genotypes, device, client, scratch) as engine:
+    is_haploid = haploid is not None or (ploidy is not None and np.any(np.asarray(ploidy) == 1))
+    calls_for = "--aims" if aims is not None else "--haploid or --ploidy 1" if is_haploid else ""
+    with (
+        runtime.running(threads, quiet),
+        checkpoint,
+        open_engine(genotypes, device, client, scratch, calls_for) as engine,
+    ):
         genotypes = engine.genotypes
         if fixed_p is None:
             refuse_variants_only(genotypes)
@@ -189,7 +195,7 @@ def _correction(problem: Problem, ml: Point) -> Correction | None:
 
 
 def _result(problem: Problem, ml: Point, optima: list[Optimum], options: dict[str, Any], seconds: float) -> Fit:
-    best, k, sparsity, started = best_of(optima), ml.q.shape[1], problem.all_terms.sparsity, time.perf_counter()
+    k, sparsity, started = ml.q.shape[1], problem.all_terms.sparsity, time.perf_counter()
     names = problem.given.names or tuple(f"pop{column + 1}" for column in range(k))
     point, correction = ml, _correction(problem, ml) if options["estimator"] == "corrected" else None
     uncorrected = tuple(compress(names, ~correction.trusted)) if correction and k > 1 else ()
@@ -202,7 +208,8 @@ def _result(problem: Problem, ml: Point, optima: list[Optimum], options: dict[st
     if correction and is_corrected:
         q = floats(problem.without_guesses(correction.q))
         point = Point(q, ml.p) if problem.given.p or np.array_equal(q, ml.q) else problem.refitted(ml, q)
-    optima = [optimum._replace(q=problem.without_guesses(optimum.q)) for optimum in optima]
+    optima = [own._replace(q=problem.without_guesses(own.q), loglik=own.loglik + problem.log_scale) for own in optima]
+    best = best_of(optima)
     return Fit(
         q=point.q,
         p=problem.all_frequencies(point),
@@ -223,6 +230,7 @@ def _result(problem: Problem, ml: Point, optima: list[Optimum], options: dict[st
         markers=problem.engine.genotypes.digest,
         estimator="corrected" if is_corrected else "ml",
         uncorrected=uncorrected,
+        from_likelihoods=problem.genotypes.has_likelihoods,
         _errors=correction.errors if correction else None,
         _reference=problem.for_all_variants(correction.reference) if correction and is_corrected else None,
     )

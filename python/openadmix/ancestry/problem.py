@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -141,6 +142,12 @@ class Problem:
     @property
     def calls(self) -> Indices:
         return np.asarray(self.engine.genotypes.sample_counts.sum(axis=1))
+
+    @cached_property
+    def log_scale(self) -> float:
+        """What puts a sweep's log-likelihood on the scale that NGSadmix reports for genotype likelihoods."""
+        genotypes = self.engine.genotypes
+        return genotypes.packed.log_scale(runtime.workers()) if genotypes.has_likelihoods else 0.0
 
     def few_calls(self, point: Point) -> Flags:
         """The samples that have far fewer calls than the rest, or too few to tell these populations apart."""

@@ -62,6 +62,8 @@ class Fit:
     """What `q` holds: "corrected" proportions, or those of maximum likelihood, "ml"."""
     uncorrected: tuple[str, ...] = ()
     """The populations that a corrected fit had to leave as maximum likelihood has them."""
+    from_likelihoods: bool = False
+    """Whether genotype likelihoods were fitted. A sample's `calls` are then its sites that have a read."""
     _errors: Errors | None = None
     _reference: Reference | None = None
 

@@ -17,6 +17,8 @@ from openadmix.compute.steps import Point, Terms
 # The seconds of one core for a sweep: a fixed part, and parts for each call and each SNP as powers of K. They were
 # fitted on Zen 5. Effort is counted in them, and never by the clock, so that a seed gives one result everywhere.
 SWEEP_SECONDS, CALL_SECONDS, SNP_SECONDS = 4e-4, (5e-10, 4.5e-11, 8e-12), (0.0, 1e-8, 1e-9)
+# What an entry with genotype likelihoods takes beyond a call.
+LIKELIHOOD_SECONDS = 2e-9
 # With fewer calls, a search's many short climbs end here sooner than a GPU or a cluster could be set to them.
 SEARCHED_HERE_CALLS = 20_000_000
 
@@ -46,7 +48,8 @@ class View:
 
     def sweep_seconds(self, k: int) -> float:
         (samples, snps), powers = self.shape, (1, k, k * k)
-        return SWEEP_SECONDS + snps * float(samples * np.dot(CALL_SECONDS, powers) + np.dot(SNP_SECONDS, powers))
+        entry = np.dot(CALL_SECONDS, powers) + LIKELIHOOD_SECONDS * self.engine.genotypes.has_likelihoods
+        return SWEEP_SECONDS + snps * float(samples * entry + np.dot(SNP_SECONDS, powers))
 
     def ascent(self, start: Point) -> Ascent:
         """The known rows hold in a start of their K. One with more populations is only a step on the way."""

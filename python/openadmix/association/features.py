@@ -9,7 +9,7 @@ from openadmix.arrays import Doubles, Indices, floats
 from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.moments import centring
 from openadmix.io.genotypes import Genotypes
-from openadmix.io.sources import Source, open_genotypes
+from openadmix.io.sources import Source, open_calls
 from openadmix.io.variants_only import refuse_variants_only
 
 Features = Genotypes | NDArray[Any]
@@ -17,7 +17,7 @@ Features = Genotypes | NDArray[Any]
 
 def cohort_of(source: Source) -> Genotypes:
     """Genotypes that are fit to estimate from."""
-    refuse_variants_only(genotypes := open_genotypes(source))
+    refuse_variants_only(genotypes := open_calls(source, "Association or kinship"))
     return genotypes
 
 

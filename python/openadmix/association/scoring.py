@@ -15,7 +15,7 @@ from openadmix.io.alleles import shared_variants
 from openadmix.io.genotypes import VARIANT_COLUMNS, Genotypes
 from openadmix.io.models import reading_model, write_model
 from openadmix.io.results import ResultSet
-from openadmix.io.sources import FilePath, Source, open_genotypes
+from openadmix.io.sources import FilePath, Source, open_calls
 
 if TYPE_CHECKING:
     from openadmix.association.lasso.result import Selection
@@ -75,7 +75,7 @@ def score(
     """
     with runtime.running(threads, quiet):
         model = model if isinstance(model, ScoreModel) else load_score_model(model)
-        shared, match = shared_variants(model.variants, open_genotypes(genotypes))
+        shared, match = shared_variants(model.variants, open_calls(genotypes, "Scoring"))
         found = model.variants[match.reference]
         wanted, present = (int((table["beta"] != 0).sum()) for table in (model.variants, found))
         weighted = (pl.col("beta") != 0) | (pl.col("background") != 0)

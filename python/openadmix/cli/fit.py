@@ -4,7 +4,7 @@ import click
 
 from openadmix import defaults
 from openadmix.cli import common, long_runs
-from openadmix.cli.inputs import Inputs, genotype_inputs
+from openadmix.cli.inputs import Inputs, likelihood_inputs
 
 
 @click.command(cls=common.OptionalNumbers)
@@ -31,7 +31,7 @@ from openadmix.cli.inputs import Inputs, genotype_inputs
 @click.option("--supervised", metavar="FILE", help="Labels of the samples that belong wholly to one population.")
 @common.labels
 @common.label_column
-@genotype_inputs
+@likelihood_inputs
 @common.all_chromosomes
 @common.ploidy
 @common.haploid

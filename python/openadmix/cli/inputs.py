@@ -46,6 +46,8 @@ class Inputs:
     check_hashes: bool
     facts: dict[str, object] = field(default_factory=dict)
     """More for the record, as found in reading."""
+    reading: dict[str, Any] | None = None
+    """The options of a command that can use genotype likelihoods."""
 
     def prefix(self, ending: str = "") -> str:
         from openadmix.io.sources import stem
@@ -54,9 +56,12 @@ class Inputs:
 
     def open(self) -> Genotypes:
         """All the samples, since a table without IDs has a line for each of those."""
-        from openadmix.io.sources import open_genotypes
+        from openadmix.io.sources import open_calls, open_genotypes
 
-        return open_genotypes(self.names, scratch=self.scratch(), check_hashes=self.check_hashes)
+        if self.reading is None:
+            command = f"openadmix {click.get_current_context().info_name}"
+            return open_calls(self.names, command, self.scratch(), self.check_hashes)
+        return open_genotypes(self.names, scratch=self.scratch(), check_hashes=self.check_hashes, **self.reading)
 
     def scratch(self) -> Path:
         """The folder of the results. Reading and filtering may take long, so it is tried first."""
@@ -98,6 +103,25 @@ class Inputs:
 
     def record(self, genotypes: Genotypes) -> dict[str, object]:
         return {"inputs": [str(path) for path in genotypes.files], "filters": self.filters, **self.facts}
+
+
+def likelihood_inputs(command: Command) -> Command:
+    """`genotype_inputs`, for a command that can use genotype likelihoods."""
+
+    @click.option(
+        "--likelihoods/--calls",
+        default=None,
+        show_default="the likelihoods if depth is low",
+        help="Use a VCF's genotype likelihoods (PL or GL), or its called genotypes (GT).",
+    )
+    @click.option(
+        "--sample-list", metavar="FILE", help="The names of a Beagle file's samples, or their BAM files, one a line."
+    )
+    @functools.wraps(command)
+    def run(inputs: Inputs, likelihoods: bool | None, sample_list: str | None, **arguments: Any) -> None:
+        command(inputs=replace(inputs, reading={"likelihoods": likelihoods, "sample_list": sample_list}), **arguments)
+
+    return genotype_inputs(run)
 
 
 def genotype_inputs(command: Command) -> Command:

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from openadmix.cli import common, long_runs
-from openadmix.cli.inputs import Inputs, genotype_inputs
+from openadmix.cli.inputs import Inputs, likelihood_inputs
 
 
 @click.command(cls=common.OptionalNumbers)
@@ -12,7 +12,7 @@ from openadmix.cli.inputs import Inputs, genotype_inputs
 @common.bootstrap
 @common.labels
 @common.label_column
-@genotype_inputs
+@likelihood_inputs
 @common.ploidy
 @common.haploid
 @common.tol

@@ -31,14 +31,14 @@ def simulate(
     from openadmix.evaluate.files import SIMULATION_SUFFIXES, write_simulation
     from openadmix.io.labels import read_labels
     from openadmix.io.results import ResultSet
-    from openadmix.io.sources import open_genotypes
+    from openadmix.io.sources import open_calls
 
     options = {name: value for name, value in options.items() if value is not None}
     if bool(panel) != bool(labels) or (panel and {"fst", "frequency"} & set(options)):
         raise click.UsageError("--panel and --labels go together, in place of --fst and --frequency.")
     scratch, inputs = Path(out).parent, []
     if panel and labels:
-        genotypes = open_genotypes(panel, scratch=scratch)
+        genotypes = open_calls(panel, "--panel", scratch)
         groups = read_labels(labels, genotypes.samples, label_column, id_column=id_column)[:, -1]
         inputs = [*genotypes.files, Path(labels)]
         options["frequency"], options["fst"] = simulation.panel_parameters(genotypes, groups)

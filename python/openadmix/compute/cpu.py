@@ -22,10 +22,10 @@ from openadmix.compute.steps import (
 )
 from openadmix.io.genotypes import Genotypes
 
-# For each population, the ordinary calls from which a sample's Hessian is estimated. They give it to about a tenth.
-CALLS_PER_HESSIAN = 300
-# Picking SNPs out costs about as much as adding two more.
-LEAST_THINNING = 4
+# For each population, the ordinary calls from which a sample's Hessian is estimated. Twice as many save no sweep.
+CALLS_PER_HESSIAN = 150
+# So no call that is left to chance stands for more than a few per cent of its Hessian.
+SURE_SIZE = 1.5
 # All stored Hessians are dropped once the rows of Q have moved this far, in root mean square.
 STALE_DISTANCE = 0.1
 # With fewer samples, a SNP's Hessian is made again sooner than it is stored and checked.
@@ -45,6 +45,7 @@ class Plan(NamedTuple):
     ploidy: Bytes | None = None
     thinning: int = 1
     phase: int = 0
+    sure: float = SURE_SIZE
     modelled: int = MODELLED_SNPS
 
 
@@ -80,7 +81,7 @@ class CpuEngine(LocalEngine):
             fixed_p=None if isinstance(terms.fixed_p, bool) else terms.fixed_p,
             snp_weights=terms.snp_weights,
             ploidy=terms.ploidy,
-            thinning=thinning if thinning >= LEAST_THINNING else 1,
+            thinning=max(thinning, 1),
             phase=next(self._phases),
         )
         stored = self._hessian_store(point.q, terms, exact) if is_modelled else None

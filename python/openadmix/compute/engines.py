@@ -12,7 +12,7 @@ from openadmix.compute.cuda import CudaEngine, card
 from openadmix.compute.engine import Engine, LocalEngine
 from openadmix.errors import DeviceError
 from openadmix.io.genotypes import Genotypes
-from openadmix.io.sources import FilePath, Source, open_genotypes
+from openadmix.io.sources import FilePath, Source, open_calls, open_genotypes
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -26,13 +26,21 @@ def local_engine(genotypes: Genotypes, device: Device, share: float = 1.0) -> Lo
 
 @contextmanager
 def open_engine(
-    source: Source, device: Device = "cpu", client: Client | str | None = None, scratch: FilePath | None = None
+    source: Source,
+    device: Device = "cpu",
+    client: Client | str | None = None,
+    scratch: FilePath | None = None,
+    calls_for: str = "",
 ) -> Iterator[Engine]:
-    """Workers on a cluster get genotypes that are in no .bed through a temporary one in the folder `scratch`."""
+    """Workers on a cluster get genotypes that are in no .bed through a temporary one in the folder `scratch`.
+
+    `calls_for` names any part of the work that cannot use genotype likelihoods.
+    """
     checks.one_of("device", device, get_args(Device))
     if device == "cuda" and client is None:
         card()
-    genotypes = open_genotypes(source, scratch=scratch)
+    calls_for = "A GPU" if device == "cuda" else "A cluster" if client is not None else calls_for
+    genotypes = open_calls(source, calls_for, scratch) if calls_for else open_genotypes(source, scratch=scratch)
     if client is None:
         yield local_engine(genotypes, device)
         return

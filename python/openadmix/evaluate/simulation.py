@@ -17,7 +17,7 @@ from openadmix.io.formats.spool import chunks, spooling
 from openadmix.io.genotypes import Genotypes, numbered
 from openadmix.io.labels import as_labels
 from openadmix.io.packing import open_rows
-from openadmix.io.sources import FilePath, Source, open_genotypes
+from openadmix.io.sources import FilePath, Source, open_calls
 
 # These are the paper's.
 LEAST_FREQUENCY = 0.005
@@ -102,7 +102,7 @@ def _per_variant(
 
 def panel_parameters(genotypes: Source, labels: Iterable[object]) -> tuple[Doubles, Doubles]:
     """The frequency and Weir and Cockerham's Fst of each autosomal SNP with MAF ≥ 0.01, over the labelled samples."""
-    genotypes = open_genotypes(genotypes)
+    genotypes = open_calls(genotypes, "A panel to simulate from")
     groups = (as_labels(labels, genotypes.samples).rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
     if groups.max() < 1:
         raise InputError("Fst needs at least two different labels.")

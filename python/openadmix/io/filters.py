@@ -129,9 +129,13 @@ def _missing_shares(view: Genotypes, by_sample: bool) -> Doubles:
     return np.asarray((possible - calls) / np.maximum(possible, 1))
 
 
-def _minor_counts(view: Genotypes) -> np.typing.NDArray[np.uint32]:
-    none, one, two = view.variant_counts.T
-    return np.asarray(one + 2 * np.minimum(none, two))
+def _minor_counts(view: Genotypes) -> Doubles:
+    """Likelihoods give the expected count at the likeliest frequency, to which errors in reads add nothing."""
+    none, one, two = view.variant_counts.T.astype(np.float64)
+    if not view.has_likelihoods:
+        return np.asarray(one + 2 * np.minimum(none, two))
+    frequencies = view.packed.likeliest_frequencies(runtime.workers())
+    return np.asarray((2 * (none + one + two) * np.minimum(frequencies, 1 - frequencies)).round(2))
 
 
 def _listed_samples(view: Genotypes, option: str, names: Names, id_column: IdColumn) -> Flags:

@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from openadmix import _core, runtime
-from openadmix.arrays import Counts, Flags, Indices
+from openadmix.arrays import Counts, Flags, Floats, Indices, floats
 from openadmix.errors import InputError
 from openadmix.forks import refuse_forks
 from openadmix.io import packing  # noqa: F401  (it teaches pickle the packed calls)
@@ -37,7 +37,8 @@ class Reserve(NamedTuple):
 class Genotypes:
     """Packed genotypes, with a row of `samples` for each sample and a row of `variants` for each SNP.
 
-    A genotype is the number of copies of the allele `a2`. Make one with `open_genotypes`.
+    A genotype is the number of copies of the allele `a2`, either called or as the likelihoods of 0, 1 and 2 copies.
+    Make one with `open_genotypes`.
     """
 
     packed: _core.Packed
@@ -47,7 +48,8 @@ class Genotypes:
     reserve: Reserve | None = None
 
     def __repr__(self) -> str:
-        return f"<Genotypes: {self.n_samples:,} samples x {self.n_variants:,} variants>"
+        kind = ", as likelihoods" * self.has_likelihoods
+        return f"<Genotypes: {self.n_samples:,} samples x {self.n_variants:,} variants{kind}>"
 
     @property
     def n_samples(self) -> int:
@@ -56,6 +58,21 @@ class Genotypes:
     @property
     def n_variants(self) -> int:
         return self.packed.snps
+
+    @property
+    def has_likelihoods(self) -> bool:
+        """Whether fits use genotype likelihoods, rather than calls."""
+        return self.packed.has_likelihoods
+
+    def called(self, purpose: str = "This") -> Self:
+        """The same genotypes as calls, which a VCF may hold beside its likelihoods. `purpose` is named if not."""
+        if not self.has_likelihoods:
+            return self
+        if (packed := self.packed.called()) is None:
+            raise needs_calls(purpose, self.files[0] if self.files else "the array")
+        runtime.note(f"{purpose} cannot use genotype likelihoods, so it uses the calls, which low depth makes unsure.")
+        held = self.reserve and self.reserve.packed.called()
+        return replace(self, packed=packed, reserve=self.reserve and held and self.reserve._replace(packed=held))
 
     def subset(self, samples: Selector | None = None, variants: Selector | None = None) -> Self:
         """A view of some samples and variants, each given as indices, a slice or a mask. No call is copied."""
@@ -69,8 +86,13 @@ class Genotypes:
         return view
 
     def to_numpy(self) -> NDArray[np.int8]:
-        """Samples × variants, with -1 for a missing call."""
-        return self.packed.unpack(runtime.workers()).T
+        """Samples × variants, with -1 for a missing call. Likelihoods without calls give the likeliest genotype."""
+        return (self.packed.called() or self.packed).unpack(runtime.workers()).T
+
+    def likelihoods(self) -> Floats:
+        """Samples × variants × 3: the likelihoods of 0, 1 and 2 copies, scaled to add up to 1."""
+        triples = self.packed.likelihoods(runtime.workers()).swapaxes(0, 1)
+        return np.asarray(triples / triples.sum(axis=2, keepdims=True))
 
     def write_bed(self, prefix: str | os.PathLike[str]) -> None:
         """Writes a PLINK set, as `openadmix convert` does.
@@ -85,7 +107,7 @@ class Genotypes:
         from openadmix.io.results import ResultSet
 
         with ResultSet(prefix, PLINK_SUFFIXES, self.files) as results:
-            write_plink(results, "", self)
+            write_plink(results, "", self.called("A .bed file"))
 
     def name_samples(self, which: Flags) -> str:
         """For a message: how many they are, and the first few."""
@@ -112,7 +134,15 @@ class Genotypes:
     def digest(self) -> str:
         """Tells these genotypes from others, whatever their files are called: by sample IDs and counts of calls."""
         ids = self.samples["IID"].str.join("\n").item().encode()
-        return digest_of(ids, self.sample_counts.tobytes(), self.variant_counts.tobytes())
+        kind = [b"likelihoods"] * self.has_likelihoods
+        return digest_of(ids, self.sample_counts.tobytes(), self.variant_counts.tobytes(), *kind)
+
+
+def needs_calls(purpose: str, source: object) -> InputError:
+    return InputError(
+        f"{purpose} needs called genotypes, but {source} is read as genotype likelihoods. Give a VCF or .bed file of "
+        "calls. Likelihoods work with fit, project and pca, on this machine's CPUs."
+    )
 
 
 def digest_of(*parts: bytes) -> str:
@@ -161,6 +191,16 @@ def from_array(counts: ArrayLike) -> Genotypes:
     calls = np.full(array.shape, -1, np.int8)
     np.copyto(calls, array, casting="unsafe", where=called)
     return numbered(_core.Packed.pack(calls.T))
+
+
+def from_likelihoods(triples: NDArray[np.generic]) -> Genotypes:
+    """Packs samples × SNPs × 3 likelihoods of 0, 1 and 2 copies. Equal values or NaN mean no reads."""
+    if triples.shape[2] != 3 or triples.dtype.kind not in "buif" or triples.size == 0:
+        raise InputError(f"Genotype likelihoods must be a samples x SNPs x 3 array, not one of shape {triples.shape}.")
+    values = floats(triples.swapaxes(0, 1))
+    if (values < 0).any() or np.isinf(values).any():
+        raise InputError("Genotype likelihoods must be finite numbers of 0 or more, and not logarithms.")
+    return numbered(_core.Packed.pack_likelihoods(values))
 
 
 def numbered(packed: _core.Packed) -> Genotypes:

@@ -17,7 +17,7 @@ from openadmix.io.formats.spool import chunks, spooling
 from openadmix.io.genotypes import VARIANT_COLUMNS, Genotypes
 from openadmix.io.ids import few
 from openadmix.io.model_sites import with_model_sites
-from openadmix.io.sources import FilePath, Source, main_file, open_genotypes
+from openadmix.io.sources import FilePath, Source, main_file, open_calls
 from openadmix.io.variant_pairs import COMPLEMENTS, comparable
 from openadmix.io.variants_only import refuse_variants_only_at_model
 
@@ -71,7 +71,7 @@ def merge(
     if isinstance(sources, str | os.PathLike | Genotypes) or len(sources := _without_companions(sources)) < 2:
         raise InputError("Merging takes two or more sets of genotypes, each with its own samples.")
     with runtime.running(threads, quiet):
-        parts = [open_genotypes(source, scratch=scratch, check_hashes=check_hashes) for source in sources]
+        parts = [open_calls(source, "Merging", scratch, check_hashes) for source in sources]
         names = [str(part.files[0]) if part.files else f"set {number}" for number, part in enumerate(parts, 1)]
         samples = _all_samples(parts, names)
         variants, aligned = _align(parts, names)

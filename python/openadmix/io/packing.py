@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from openadmix import _core, machine, runtime
+from openadmix.arrays import Counts
 from openadmix.errors import InputError, reading
 
 if TYPE_CHECKING:
@@ -17,10 +18,11 @@ if TYPE_CHECKING:
 PICKLED_BYTES = 32 << 20
 
 
-def open_rows(bed: Path, n_variants: int, n_samples: int) -> _core.Packed:
+def open_rows(bed: Path, n_variants: int, n_samples: int, table: Counts | None = None) -> _core.Packed:
+    """With a `table`, the rows hold genotype likelihoods."""
     # Page faults are slow over a network, and a map of more than fits in memory reads out of order.
     mapped = bed.stat().st_size < machine.usable_memory() / 2 and not machine.is_on_network(bed)
-    return _core.Packed.open_bed(bed.absolute(), n_variants, n_samples, mapped)
+    return _core.Packed.open_bed(bed.absolute(), n_variants, n_samples, mapped, table)
 
 
 def reopen(layout: Layout, opener: Callable[[Path, int, int], _core.Packed] = open_rows) -> _core.Packed:
@@ -39,6 +41,9 @@ def reopen(layout: Layout, opener: Callable[[Path, int, int], _core.Packed] = op
 
 
 def _reduce(packed: _core.Packed) -> tuple[Callable[..., _core.Packed], tuple[Any, ...]]:
+    if packed.has_likelihoods:
+        calls = packed.called()
+        return _from_likelihoods, (packed.likelihoods(runtime.workers()), calls and calls.bed_rows(runtime.workers()))
     layout = _core.layout(packed)
     paths = [part["path"] for part in layout["parts"] if part["path"]]
     if len(paths) < len(layout["parts"]) or packed.snps * packed.samples <= 4 * PICKLED_BYTES:
@@ -48,6 +53,11 @@ def _reduce(packed: _core.Packed) -> tuple[Callable[..., _core.Packed], tuple[An
 
 def _from_rows(rows: Any, n_samples: int) -> _core.Packed:
     return _core.Packed.from_rows(rows, n_samples)
+
+
+def _from_likelihoods(triples: Any, rows: Any) -> _core.Packed:
+    packed = _core.Packed.pack_likelihoods(triples)
+    return packed if rows is None else packed.with_calls(_from_rows(rows, packed.samples))
 
 
 def _from_files(layout: Layout, times: dict[Path, int]) -> _core.Packed:

@@ -26,6 +26,9 @@ class HaploidRegion(NamedTuple):
 
 def resolve_ploidy(autosomes: Genotypes, ploidy: ArrayLike | None) -> Bytes:
     """`ploidy` for each sample or, if it is None, 1 for those with no heterozygote and 2 for the rest."""
+    if ploidy is None and autosomes.has_likelihoods:
+        # One read shows no heterozygote, and likelihoods already allow for that.
+        ploidy = 2
     if ploidy is not None:
         given = np.asarray(ploidy)
         if given.shape not in ((), (autosomes.n_samples,)) or not np.isin(given, (1, 2)).all():

@@ -172,8 +172,9 @@ class ResultSet:
     def write_matrix(self, suffix: str, matrix: ArrayLike) -> None:
         """ADMIXTURE's layout: no header, single spaces."""
         with self.open(suffix) as file:
-            frame = pl.from_numpy(np.asarray(matrix), orient="row")
-            frame.write_csv(file, separator=" ", include_header=False, float_precision=DECIMALS)
+            # Decimals are written in under half the time of floats.
+            frame = pl.from_numpy(np.asarray(matrix), orient="row").lazy().cast(pl.Decimal(scale=DECIMALS))
+            frame.sink_csv(file, separator=" ", include_header=False)
 
     def write_json(self, suffix: str, record: Mapping[str, object]) -> None:
         with self.open(suffix) as file:

@@ -1,7 +1,7 @@
 """From whatever the user names to `Genotypes`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from openadmix import runtime
 from openadmix.errors import InputError, reading
-from openadmix.forks import refuse_forks
 from openadmix.io.collection import join
+from openadmix.io.formats.beagle import named, open_beagle
 from openadmix.io.formats.bed import open_bed
 from openadmix.io.formats.columns import companion
 from openadmix.io.formats.eigenstrat import open_eigenstrat
@@ -23,7 +23,7 @@ from openadmix.io.formats.pgen import open_pgen
 from openadmix.io.formats.sniffing import Reader, is_oxford, reader_by_content
 from openadmix.io.formats.structure import open_structure
 from openadmix.io.formats.vcf import open_variant_calls
-from openadmix.io.genotypes import Genotypes, from_array
+from openadmix.io.genotypes import Genotypes, from_array, from_likelihoods, needs_calls
 
 FilePath = str | os.PathLike[str]
 Source = Genotypes | FilePath | Sequence[FilePath] | NDArray[np.generic]
@@ -43,6 +43,7 @@ READERS: dict[str, Reader] = {
     **dict.fromkeys(VARIANT_CALLS, open_variant_calls),
     **dict.fromkeys(EIGENSTRAT, open_eigenstrat),
     ".ped": open_ped,
+    **dict.fromkeys((".beagle.gz", ".beagle"), open_beagle),
     **{suffix + packing: reader for suffix, reader in TEXT_READERS.items() for packing in ("", ".gz")},
 }
 # Files with these, or with any other suffix, are known by their first lines.
@@ -67,31 +68,84 @@ CONVERSIONS = {
 def open_genotypes(
     source: Source,
     *,
+    likelihoods: bool | None = None,
+    sample_list: FilePath | Iterable[str] | None = None,
     scratch: FilePath | None = None,
     check_hashes: bool = True,
     threads: int | None = None,
     quiet: bool = False,
 ) -> Genotypes:
-    """Opens a file, a PLINK prefix, several of them as one, or a samples × SNPs array.
+    """Opens genotypes in any format that openadmix reads, without loading them into memory.
 
-    A format other than .bed is packed into a nameless file in the folder `scratch`, by default the system's.
-    Without `check_hashes`, a packed EIGENSOFT set is read even if its IDs have changed since it was written.
+    Parameters
+    ----------
+    source : path, list of paths, array or Genotypes
+        A file or a PLINK prefix, or several with the same samples, such as one for each chromosome. An array is
+        samples × SNPs counts of an allele, with NaN or -1 for a missing call, or samples × SNPs × 3 likelihoods.
+    likelihoods : bool, optional
+        Whether to use a VCF's genotype likelihoods (PL or GL) or its calls (GT). By default the likelihoods are
+        used if some sample's depth is so low that its calls are in doubt.
+    sample_list : path or list of str, optional
+        The names of a Beagle file's samples, or of their BAM files, in the order of its columns.
+    scratch : path, optional
+        The folder in which a format other than .bed is packed into a nameless file. By default the system's.
+    check_hashes : bool
+        If false, a packed EIGENSOFT set is read even though its IDs have changed since it was written.
+    threads, quiet
+        As for `fit`.
+
+    Returns
+    -------
+    Genotypes
+        What every other function takes.
+
+    Examples
+    --------
+    >>> oa.open_genotypes("cohort.bed")
+    <Genotypes: 120 samples x 3,000 variants>
     """
-    refuse_forks()
-    if isinstance(source, Genotypes):
-        return source
+    with runtime.running(threads, quiet):
+        genotypes = _opened(source, "--calls" * (likelihoods is False), likelihoods, scratch, check_hashes)
+        if likelihoods and not genotypes.has_likelihoods:
+            name = genotypes.files[0] if genotypes.files else "The input"
+            raise InputError(f"{name} has no genotype likelihoods, such as PL or GL. Leave out --likelihoods.")
+        return genotypes if sample_list is None else named(genotypes, sample_list)
+
+
+def open_calls(source: Source, purpose: str, scratch: FilePath | None = None, check_hashes: bool = True) -> Genotypes:
+    """For work that cannot use genotype likelihoods. `purpose` names it, to begin a sentence."""
+    with runtime.running():
+        return _opened(source, purpose, False, scratch, check_hashes)
+
+
+def _opened(
+    source: Source, calls_for: str, likelihoods: bool | None, scratch: FilePath | None, check_hashes: bool
+) -> Genotypes:
     if isinstance(source, str | os.PathLike):
         source = [source]
-    if isinstance(source, np.ndarray) or not all(isinstance(item, str | os.PathLike) for item in source):
-        return from_array(np.asanyarray(source))
+    if isinstance(source, np.ndarray) or not (
+        isinstance(source, Genotypes) or all(isinstance(item, str | os.PathLike) for item in source)
+    ):
+        array = np.asanyarray(source)
+        source = from_likelihoods(array) if array.ndim == 3 else from_array(array)
+    if isinstance(source, Genotypes):
+        return source.called(calls_for) if calls_for else source
     if not source:
         raise InputError("No genotype file was given.")
-    folder = None if scratch is None else Path(scratch)
-    with runtime.running(threads, quiet), reading():
+    with_options: dict[Reader, Reader] = {
+        open_eigenstrat: partial(open_eigenstrat, check_hashes=check_hashes),
+        open_variant_calls: partial(open_variant_calls, likelihoods=likelihoods),
+    }
+
+    def read(path: Path) -> Genotypes:
+        reader = READERS.get(_split(path)[1]) or _reader_of(path)
+        if reader is open_beagle and calls_for:
+            raise needs_calls(calls_for, path)
+        return with_options.get(reader, reader)(path, None if scratch is None else Path(scratch))
+
+    with reading():
         # A shell pattern such as chr1.* names each set three times.
-        paths = {path.resolve(): path for path in map(main_file, source)}
-        readers = READERS | dict.fromkeys(EIGENSTRAT, partial(open_eigenstrat, check_hashes=check_hashes))
-        return join([(readers.get(_split(path)[1]) or _reader_of(path))(path, folder) for path in paths.values()])
+        return join([*map(read, {path.resolve(): path for path in map(main_file, source)}.values())])
 
 
 def _reader_of(path: Path) -> Reader:

@@ -4,6 +4,8 @@ Their 0/0 calls are missing or absent, and what is left misleads any estimate. C
 fault, and may swap the alleles, so it is recognised from the calls.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from openadmix.arrays import Flags, spread
@@ -24,7 +26,9 @@ REFERENCE_FORMATS = (".bcf", ".vcf.gz", ".vcf.bgz", ".vcf", ".pgen")
 
 def refuse_variants_only(genotypes: Genotypes) -> None:
     """For a cohort. A cross also lacks one homozygote, but its missing calls have nothing to do with its alleles."""
-    view = genotypes.subset(variants=spread(genotypes.n_variants, PROBED_SNPS))
+    if (calls := genotypes.packed.called()) is None:
+        return
+    view = replace(genotypes, packed=calls).subset(variants=spread(genotypes.n_variants, PROBED_SNPS))
     none, one, two = view.variant_counts.T.astype(np.float64)
     called = none + one + two
     if (called > 0).sum() < LEAST_CALLS or called.mean() == view.n_samples:
@@ -46,8 +50,10 @@ def refuse_variants_only(genotypes: Genotypes) -> None:
 
 def refuse_variants_only_at_model(shared: Genotypes, swapped: Flags, n_model: int) -> None:
     """For a cohort at the variants that it shares with a model, where one sample is enough to tell."""
+    if (packed := shared.packed.called()) is None:
+        return
     rows = spread(shared.n_variants, MATCHED_SNPS)
-    view = shared.subset(variants=rows)
+    view = replace(shared, packed=packed).subset(variants=rows)
     counts = view.sample_counts
     calls, lacking = counts.sum(axis=1), _lacks_a2(view)
     if not any(path.name.lower().endswith(REFERENCE_FORMATS) for path in shared.files):

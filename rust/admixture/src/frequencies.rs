@@ -9,7 +9,7 @@ use genotypes::lanes::{LANES, Lanes};
 
 use crate::qp::{Domain, Solver};
 use crate::size::{Size, with_size};
-use crate::snps::{Snps, turned};
+use crate::snps::{Snps, turned, with_block};
 use crate::store::Records;
 use crate::sweep::{Method, Pass};
 use crate::tile::{Call, add_products, each_call, each_tile, inner, pair_products, shares};
@@ -90,13 +90,15 @@ impl Frequencies {
                 pair_products(simd, weighted, q, out);
             }
             for (panel, (p, gradient)) in self.snps.p.chunks(k).zip(gradients.chunks_mut(k)).enumerate() {
-                let codes = self.snps.block.snps_in_lanes(panel, run * PAIRED_PANELS * LANES);
-                if panel < self.fresh_panels {
-                    let hessian = &mut hessians[panel * pairs..][..pairs];
-                    add_curved(simd, p, [q, weighted, &q_pairs], codes, gradient, hessian);
-                } else {
-                    add_slopes(simd, p, [q, weighted], codes, gradient);
-                }
+                with_block!(&self.snps.observed, block => {
+                    let codes = block.snps_in_lanes(panel, run * PAIRED_PANELS * LANES);
+                    if panel < self.fresh_panels {
+                        let hessian = &mut hessians[panel * pairs..][..pairs];
+                        add_curved(simd, p, [q, weighted, &q_pairs], codes, gradient, hessian);
+                    } else {
+                        add_slopes(simd, p, [q, weighted], codes, gradient);
+                    }
+                });
             }
         }
         (gradients, hessians)
@@ -181,11 +183,12 @@ impl Frequencies {
         let k = pass.k;
         for panel in 0..self.snps.panels() {
             let (flipped, free) = (self.snps.flipped(simd, panel), self.free_lanes(pass, panel).load(simd));
-            let (p, codes) = (&mut self.snps.p[panel * k..][..k], self.snps.block.snps_in_lanes(panel, 0));
+            let p = &mut self.snps.p[panel * k..][..k];
             let (mut counted, mut other) = (vec![Lanes::ZERO; k], vec![Lanes::ZERO; k]);
             for (index, (q, weighted)) in pass.q.chunks(k).zip(pass.weighted_q().chunks(k)).enumerate() {
                 each_tile!(S, ROWS, first => {
-                    let tiles = shares(simd, inner::<S, ROWS>(simd, p, q, first), codes, index * LANES + first);
+                    let (h, start) = (inner::<S, ROWS>(simd, p, q, first), index * LANES + first);
+                    let tiles = with_block!(&self.snps.observed, block => shares(simd, h, block.snps_in_lanes(panel, 0), start));
                     add_products(simd, &tiles[0], weighted, first, &mut counted);
                     add_products(simd, &tiles[1], weighted, first, &mut other);
                 });
@@ -239,7 +242,7 @@ fn add_slopes<S: Simd>(
                 each_tile!(S, ROWS, first => {
                     let mut tile = inner::<S, ROWS>(simd, p, q, first);
                     each_call!(simd, codes, index * LANES + first, ROWS, row, code => {
-                        tile[row] = Call::new(simd, tile[row], code).residual;
+                        tile[row] = Call::residual(simd, tile[row], code, codes);
                     });
                     add_products(simd, &tile, weighted, first, gradient);
                 });
@@ -267,7 +270,7 @@ fn add_curved<S: Simd>(
                     let mut tile = inner::<S, ROWS>(simd, p, q, first);
                     let mut weights = tile;
                     each_call!(simd, codes, index * LANES + first, ROWS, row, code => {
-                        Call { residual: tile[row], weight: weights[row], .. } = Call::new(simd, tile[row], code);
+                        Call { residual: tile[row], weight: weights[row], .. } = Call::new(simd, tile[row], code, codes);
                     });
                     add_products(simd, &tile, weighted, first, gradient);
                     add_products(simd, &weights, pairs, first, hessian);

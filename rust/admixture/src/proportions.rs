@@ -1,8 +1,9 @@
 //! The second half of a sweep: each sample's log-likelihood, gradient and Hessian at the new P.
 //!
 //! A Hessian only steers the step, so it may be estimated. Most of it is a sum of many like terms, for
-//! which every n-th SNP is enough. The rest comes from a few *surprising* calls, whose allele is far more
-//! likely in one population than in the sample's own mixture. Those are always added.
+//! which one SNP in n is enough. The rest comes from a few *surprising* calls, whose allele is far more likely
+//! in one population than in the sample's own mixture. So each call is drawn with a chance that grows with its
+//! size, from 1/n up to 1, and is divided by that chance. All the calls of a SNP share one random number.
 
 use fearless_simd::{f32x16, prelude::*};
 use genotypes::block::{Codes, TILE_ROWS};
@@ -14,9 +15,8 @@ use crate::sweep::{Method, Pass};
 use crate::tile::{Call, Tile, add_products, each_call, each_tile, inner, loaded, pair_products, shares};
 use crate::triangle;
 
-/// A call is surprising if its curvature times the squared range of its SNP's frequencies is above this
-/// for each population. A usual call has about 1, and a Hessian is made from some hundreds of them a population.
-const SURPRISE: f32 = 6.0;
+/// 2³² over the golden ratio, whose multiples spread more evenly than random numbers do.
+const GOLDEN: u32 = 0x9e37_79b9;
 
 /// One panel of samples.
 pub(crate) struct Sums {
@@ -52,10 +52,9 @@ pub(crate) struct Operands {
     first: Vec<Lanes>,
     /// Newton: the pair products of the centred p or, if the Hessians are thinned, that p itself. EM: 1 − p.
     second: Vec<Lanes>,
-    /// The curvature above which a call is surprising.
-    surprises: Vec<Lanes>,
-    /// A bit for each SNP whose ordinary calls stand for those of the SNPs around it.
-    sampled: u128,
+    /// The curvature above which a call is sure to be drawn, and that above which it is drawn in this pass.
+    sure: Vec<Lanes>,
+    drawn: Vec<Lanes>,
 }
 
 pub(crate) struct Scratch {
@@ -89,7 +88,8 @@ impl Operands {
         let width = if is_dense { triangle(k) } else { k };
         self.first.resize(snps.p.len(), Lanes::ZERO);
         self.second.resize(snps.panels() * width, Lanes::ZERO);
-        self.surprises.resize(snps.panels(), Lanes::ZERO);
+        self.sure.resize(snps.panels(), Lanes::ZERO);
+        self.drawn.resize(snps.panels(), Lanes::ZERO);
         let mut centred = vec![Lanes::ZERO; k];
         for (panel, p) in snps.p.chunks(k).enumerate() {
             let (first, second) =
@@ -106,8 +106,19 @@ impl Operands {
             for p in p {
                 (least, most, sum) = (least.min(p.load(simd)), most.max(p.load(simd)), sum + p.load(simd));
             }
-            self.surprises[panel]
-                .store(f32x16::splat(simd, SURPRISE * k as f32) / ((most - least) * (most - least)));
+            if !is_dense {
+                let thinning = sweep.thinning as f32;
+                let sure =
+                    f32x16::splat(simd, sweep.sure * k as f32 * thinning) / ((most - least) * (most - least));
+                // By the SNP's own number, since its place in the block depends on its frequencies.
+                let draw = |snp: usize| {
+                    (((snp + sweep.phase) as u32).wrapping_mul(GOLDEN) >> 8) as f32 / (1 << 24) as f32
+                };
+                let draws = snps.lanes(panel, draw).load(simd);
+                self.sure[panel].store(sure);
+                self.drawn[panel]
+                    .store(draws.simd_lt(1.0 / thinning).select(f32x16::splat(simd, 0.0), draws * sure));
+            }
             for a in 0..k {
                 centred[a].store(p[a].load(simd) - sum / k as f32);
                 first[a].store(weight * centred[a].load(simd));
@@ -116,17 +127,6 @@ impl Operands {
                 pair_products(simd, first, &centred, second)
             } else {
                 second.copy_from_slice(&centred)
-            }
-        }
-        self.sampled = 0;
-        if let (2.., Some(&first)) = (sweep.thinning, snps.order.iter().min()) {
-            // By the SNP's own number, since its place in the block depends on its frequencies.
-            let skipped =
-                (sweep.phase % sweep.thinning + sweep.thinning - first % sweep.thinning) % sweep.thinning;
-            let by_number =
-                (skipped..TILE_ROWS).step_by(sweep.thinning).fold(0u128, |bits, snp| bits | 1 << snp);
-            for (row, snp) in snps.order.iter().enumerate() {
-                self.sampled |= (by_number >> (snp - first) & 1) << row;
             }
         }
     }
@@ -145,7 +145,7 @@ impl Operands {
         let (k, sweep) = (q.len(), pass.sweep);
         let mut product = sums.likelihood.begin(simd);
         let weighted = sweep.snp_weights.is_some();
-        let mut surprising = 0u128;
+        let mut chosen = 0u128;
         for (panel, p) in p.chunks_exact(k).enumerate() {
             let weights = weighted.then(|| &self.weights[panel]);
             each_tile!(S, ROWS, first => {
@@ -167,23 +167,17 @@ impl Operands {
                     let pairs = &self.second[panel * sums.hessian.len()..];
                     add_products(simd, &loaded::<S, ROWS>(simd, curvatures), pairs, first, &mut sums.hessian);
                 } else {
-                    let (mut bits, surprises) = (0u32, &self.surprises[panel].0[first..][..ROWS]);
+                    let (mut bits, drawn) = (0u32, &self.drawn[panel].0[first..][..ROWS]);
                     for row in (0..ROWS).rev() {
-                        bits = 2 * bits + u32::from(curvatures[row].load(simd).simd_gt(surprises[row]).any_true());
+                        bits = 2 * bits + u32::from(curvatures[row].load(simd).simd_gt(drawn[row]).any_true());
                     }
-                    surprising |= u128::from(bits) << start;
+                    chosen |= u128::from(bits) << start;
                 }
             });
         }
         sums.likelihood.end(product);
         if sweep.moves_q && sweep.method == Method::Newton && sweep.thinning > 1 {
-            self.add_chosen(
-                simd,
-                surprising | self.sampled,
-                sweep.thinning as f32,
-                scratch,
-                &mut sums.hessian,
-            );
+            self.add_chosen(simd, chosen, sweep.thinning as f32, scratch, &mut sums.hessian);
         }
     }
 
@@ -204,8 +198,9 @@ impl Operands {
                 let row = chosen.trailing_zeros() as usize;
                 let (panel, lane, curvature) = (row / LANES, row % LANES, scratch.curvatures[row].load(simd));
                 chosen &= chosen - 1;
-                let ordinary = curvature * ((self.sampled >> row & 1) as u8 as f32 * thinning);
-                let counted = curvature.simd_gt(self.surprises[panel].0[lane]).select(curvature, ordinary);
+                let scaled = (curvature * thinning).min(self.sure[panel].0[lane]).max(curvature);
+                let counted =
+                    curvature.simd_gt(self.drawn[panel].0[lane]).select(scaled, f32x16::splat(simd, 0.0));
                 out.store(counted * self.weights[panel].0[lane]);
                 for (out, centred) in scratch.centred.iter_mut().zip(&self.second[panel * k..][..k]) {
                     out.0[place] = centred.0[lane];
@@ -238,7 +233,7 @@ fn calls<S: Simd, const ROWS: usize>(
     let one = f32x16::splat(simd, 1.0);
     if let Some(weights) = weights {
         each_call!(simd, codes, start, ROWS, row, code => {
-            let call = Call::new(simd, tile[row], code);
+            let call = Call::new(simd, tile[row], code, codes);
             tile[row] = call.residual;
             curvatures[row].store(call.weight);
             for _ in 0..weights.0[(start + row) % LANES] as u8 {
@@ -248,7 +243,7 @@ fn calls<S: Simd, const ROWS: usize>(
     } else {
         let mut likelihoods = [one; 4];
         each_call!(simd, codes, start, ROWS, row, code => {
-            let call = Call::new(simd, tile[row], code);
+            let call = Call::new(simd, tile[row], code, codes);
             (tile[row], likelihoods[row % 4]) = (call.residual, call.likelihood);
             curvatures[row].store(call.weight);
             if row % 4 == 3 {

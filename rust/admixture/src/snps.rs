@@ -3,16 +3,38 @@
 use std::ops::Range;
 
 use fearless_simd::{f32x16, mask32x16, prelude::*};
-use genotypes::block::Block;
+use genotypes::block::{Block, LikelihoodBlock};
 use genotypes::lanes::{LANES, Lanes, get_lane, set_lane};
 use genotypes::{Matrix, Result};
 
 use crate::BOUND;
 
+pub(crate) enum Observed {
+    Calls(Block),
+    Likelihoods(LikelihoodBlock),
+}
+
+impl Default for Observed {
+    fn default() -> Self {
+        Self::Calls(Block::default())
+    }
+}
+
+/// Runs `$body` with `$block` as whichever kind of block `$observed` holds.
+macro_rules! with_block {
+    ($observed:expr, $block:ident => $body:expr) => {
+        match $observed {
+            crate::snps::Observed::Calls($block) => $body,
+            crate::snps::Observed::Likelihoods($block) => $body,
+        }
+    };
+}
+pub(crate) use with_block;
+
 /// Each SNP counts its rarer allele here, because f32 is coarse near 1.
 #[derive(Default)]
 pub(crate) struct Snps {
-    pub(crate) block: Block,
+    pub(crate) observed: Observed,
     /// The SNP in each lane of each panel. The caller fills it before `load`.
     pub(crate) order: Vec<usize>,
     /// For each panel, the lanes that count A1.
@@ -49,7 +71,10 @@ impl Snps {
                 column.store(value.simd_lt(1.002 * BOUND).select(f32x16::splat(simd, BOUND), value));
             }
         }
-        self.block.load_in_order(simd, matrix, snps, &self.order, &self.flips)
+        if matrix.has_likelihoods() && matches!(self.observed, Observed::Calls(_)) {
+            self.observed = Observed::Likelihoods(LikelihoodBlock::default());
+        }
+        with_block!(&mut self.observed, block => block.load_in_order(simd, matrix, snps, &self.order, &self.flips))
     }
 
     pub(crate) fn panels(&self) -> usize {

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use crate::frequencies::{Frequencies, Rows, Summary};
 use crate::proportions::{Operands, Scratch, Sums};
+use crate::snps::with_block;
 use crate::store::Records;
 use crate::triangle;
 
@@ -58,8 +59,11 @@ pub struct Sweep<'a> {
     pub ploidy: Option<&'a [u8]>,
     /// Q's Hessians take ordinary calls from one SNP in this many. At 1 they are exact.
     pub thinning: usize,
-    /// Which one of them it is.
+    /// Another phase draws other calls.
     pub phase: usize,
+    /// A call is sure to be drawn if its size is above this times K and the thinning. Its size is its curvature
+    /// times the squared range of its SNP's frequencies, which for a usual call is about 1.
+    pub sure: f32,
     /// About how many evenly spaced SNPs give their models.
     pub modelled: usize,
 }
@@ -266,8 +270,11 @@ impl<'a> SamplePass for Pass<'a> {
             blocks.filter(|(frequencies, _)| frequencies.snps.panels() > 0)
         {
             for (panel, sums) in (first_panel..).zip(sums.iter_mut()) {
-                let (q, codes) = (&self.q[panel * self.k..][..self.k], snps.block.samples_in_lanes(panel));
-                dispatch!(self.level, simd => operands.add(simd, self, (&snps.p, q), codes, &mut scratch, sums));
+                let rows = (&snps.p[..], &self.q[panel * self.k..][..self.k]);
+                with_block!(&snps.observed, block => {
+                    let codes = block.samples_in_lanes(panel);
+                    dispatch!(self.level, simd => operands.add(simd, self, rows, codes, &mut scratch, sums))
+                });
             }
         }
     }

@@ -3,6 +3,7 @@
 use fearless_simd::{f32x16, i32x16, prelude::*};
 use genotypes::block::{Codes, MISSING};
 use genotypes::lanes::{LANES, Lanes, is_wide};
+use genotypes::likelihoods::Entries;
 
 /// Runs `$body` for each tile of a panel, with the constant `$rows` and the tile's `$first` row.
 macro_rules! each_tile {
@@ -109,11 +110,10 @@ macro_rules! each_call {
 }
 pub(crate) use each_call;
 
-/// 1/x where there is a call, and else 0. AVX-512's estimate is good to 6e-5, which moves no optimum.
+/// AVX-512's estimate is good to 6e-5, which moves no optimum.
 #[inline(always)]
-pub(crate) fn inverse<S: Simd>(simd: S, x: f32x16<S>, code: i32x16<S>) -> f32x16<S> {
-    let inverse = if is_wide::<S>() { x.approximate_recip() } else { f32x16::splat(simd, 1.0) / x };
-    if_called(simd, inverse, code)
+pub(crate) fn reciprocal<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
+    if is_wide::<S>() { x.approximate_recip() } else { f32x16::splat(simd, 1.0) / x }
 }
 
 #[inline(always)]
@@ -138,30 +138,85 @@ pub(crate) struct Call<S: Simd> {
 }
 
 impl<S: Simd> Call<S> {
+    /// `code` is one of `_codes`, which are given for their kind.
     #[inline(always)]
-    pub(crate) fn new(simd: S, h: f32x16<S>, code: i32x16<S>) -> Self {
+    pub(crate) fn new<C: Codes>(simd: S, h: f32x16<S>, code: i32x16<S>, _codes: C) -> Self {
+        if C::ARE_LIKELIHOODS {
+            return Uncertain::new(simd, h, code).call(simd);
+        }
         // Each allele is h or h − 1, so that r = 1/a + 1/b and w = 1/a² + 1/b² take one division.
         let (a, b) = (code.simd_lt(1).select(h - 1.0, h), code.simd_lt(2).select(h - 1.0, h));
         let likelihood = code.simd_lt(MISSING).select(a * b, f32x16::splat(simd, 1.0));
-        let inverse = inverse(simd, likelihood, code);
+        let inverse = if_called(simd, reciprocal(simd, likelihood), code);
         let residual = (a + b) * inverse;
         Self { residual, weight: residual.mul_sub(residual, inverse + inverse), likelihood }
     }
+
+    /// Alone it takes fewer steps, as (g − 2h)/(h − h²).
+    #[inline(always)]
+    pub(crate) fn residual<C: Codes>(simd: S, h: f32x16<S>, code: i32x16<S>, codes: C) -> f32x16<S> {
+        if C::ARE_LIKELIHOODS {
+            return Self::new(simd, h, code, codes).residual;
+        }
+        if_called(simd, excess(h, code) * reciprocal(simd, (-h).mul_add(h, h)), code)
+    }
 }
 
-/// For EM: g/h and (2 − g)/(1 − h), which are 0 for a missing call.
+/// An entry with genotype likelihoods, whose own likelihood is L = L₀(1 − h)² + 2L₁h(1 − h) + L₂h².
+struct Uncertain<S: Simd> {
+    entries: Entries<S>,
+    /// The likelihood if the first allele is the counted one, and if it is the other.
+    given: [f32x16<S>; 2],
+    likelihood: f32x16<S>,
+    /// 2/L, or 0 for an empty entry.
+    scale: f32x16<S>,
+}
+
+impl<S: Simd> Uncertain<S> {
+    #[inline(always)]
+    fn new(simd: S, h: f32x16<S>, word: i32x16<S>) -> Self {
+        let (entries, rest) = (Entries::new(simd, word), -h + 1.0);
+        let [none, one, two] = entries.values;
+        let given = [two.mul_add(h, one * rest), one.mul_add(h, none * rest)];
+        let likelihood = given[0].mul_add(h, given[1] * rest);
+        let scale = entries.is_empty.select(f32x16::splat(simd, 0.0), reciprocal(simd, likelihood) * 2.0);
+        Self { entries, given, likelihood, scale }
+    }
+
+    #[inline(always)]
+    fn call(self, simd: S) -> Call<S> {
+        let Entries { values: [none, one, two], is_heterozygous, is_empty } = self.entries;
+        let residual = (self.given[0] - self.given[1]) * self.scale;
+        let (square, bend) = (residual * residual, one.mul_add(-2.0, none + two));
+        // A call's likelihood leaves out the heterozygote's factor of 2, and a certain entry is to count the same.
+        let likelihood = is_heterozygous.select(self.likelihood * 0.5, self.likelihood);
+        Call {
+            residual,
+            // Reads give L₁² ≥ L₀L₂, and then the curvature is at least half the square. Other numbers may not.
+            weight: (-bend).mul_add(self.scale, square).max(square * 0.5),
+            likelihood: is_empty.select(f32x16::splat(simd, 1.0), likelihood),
+        }
+    }
+}
+
+/// For EM: g/h and (2 − g)/(1 − h), which are 0 for a missing call. Likelihoods give g as its expected value.
 #[inline(always)]
-pub(crate) fn shares<S: Simd, const ROWS: usize>(
+pub(crate) fn shares<S: Simd, const ROWS: usize, C: Codes>(
     simd: S,
     h: Tile<S, ROWS>,
-    codes: impl Codes,
+    codes: C,
     start: usize,
 ) -> [Tile<S, ROWS>; 2] {
     let (mut counted, mut other) = (h, h);
     each_call!(simd, codes, start, ROWS, row, code => {
-        let copies = code.to_float::<f32x16<S>>();
-        counted[row] = if_called(simd, copies / h[row], code);
-        other[row] = if_called(simd, (copies - 2.0) / (h[row] - 1.0), code);
+        if C::ARE_LIKELIHOODS {
+            let Uncertain { given, scale, .. } = Uncertain::new(simd, h[row], code);
+            (counted[row], other[row]) = (given[0] * scale, given[1] * scale);
+        } else {
+            let copies = code.to_float::<f32x16<S>>();
+            counted[row] = if_called(simd, copies / h[row], code);
+            other[row] = if_called(simd, (copies - 2.0) / (h[row] - 1.0), code);
+        }
     });
     [counted, other]
 }

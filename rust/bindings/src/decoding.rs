@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use formats::variant_calls::{Outputs, Wanted};
 use formats::{ped, tgeno, variant_calls};
 use genotypes::table;
 use numpy::PyArray1;
@@ -19,18 +20,31 @@ pub struct CallsSummary<'py> {
     reserved: Returned<'py, u64>,
     multiallelic: usize,
     without_genotypes: usize,
+    uncalled: Returned<'py, usize>,
+    with_likelihoods: usize,
+    table: Option<Returned<'py, u32>>,
     without_reads: usize,
     odd: usize,
     first_fault: Option<String>,
 }
 
+/// `likelihoods` says whether those are wanted. With `None` the file decides.
 #[pyfunction]
+#[pyo3(signature = (workers, path, bed, cells, *, likelihoods, is_beagle))]
 pub fn convert_variant_calls<'py>(
     workers: &Bound<'py, Workers>,
     path: PathBuf,
     bed: PathBuf,
+    cells: PathBuf,
+    likelihoods: Option<bool>,
+    is_beagle: bool,
 ) -> PyResult<CallsSummary<'py>> {
-    let found = workers.get().run(workers.py(), |context| variant_calls::convert(context, &path, &bed))?;
+    let wanted =
+        likelihoods.map_or(Wanted::Either, |wanted| if wanted { Wanted::Likelihoods } else { Wanted::Calls });
+    let outputs = Outputs { bed: &bed, likelihoods: &cells, wanted };
+    let found = workers
+        .get()
+        .run(workers.py(), |context| variant_calls::convert(context, &path, is_beagle, outputs))?;
     Ok(CallsSummary {
         samples: found.samples,
         variants: found.variants,
@@ -40,6 +54,9 @@ pub fn convert_variant_calls<'py>(
         ),
         multiallelic: found.multiallelic,
         without_genotypes: found.without_genotypes,
+        uncalled: PyArray1::from_vec(workers.py(), found.uncalled),
+        with_likelihoods: found.with_likelihoods,
+        table: found.table.map(|table| PyArray1::from_vec(workers.py(), table)),
         without_reads: found.without_reads,
         odd: found.odd,
         first_fault: found.first_fault,

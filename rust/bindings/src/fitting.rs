@@ -23,6 +23,7 @@ pub struct Plan<'py> {
     ploidy: Option<PyReadonlyArray1<'py, u8>>,
     thinning: usize,
     phase: usize,
+    sure: f32,
     modelled: usize,
 }
 
@@ -63,6 +64,7 @@ pub fn sweep<'py>(
         ploidy: optional(&plan.ploidy, "ploidy", matrix.samples())?,
         thinning: plan.thinning,
         phase: plan.phase,
+        sure: plan.sure,
         modelled: plan.modelled,
     };
     let stored = match &mut stored {

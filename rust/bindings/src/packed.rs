@@ -3,12 +3,16 @@
 use std::path::PathBuf;
 
 use genotypes::product::Product;
-use genotypes::{Context, Fold, Matrix, Source, counts, linkage, transfer};
+use genotypes::{Context, Fold, Matrix, Source, counts, likelihoods, linkage, transfer};
 use ndarray::{Array, Dimension, Ix1, Ix2, Ix3};
-use numpy::{Element, IntoPyArray, PyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{
+    Element, IntoPyArray, PyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3,
+    PyUntypedArrayMethods,
+};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{indices, require, values};
+use crate::arrays::{indices, optional, require, values};
 use crate::errors::to_python;
 use crate::workers::Workers;
 
@@ -39,21 +43,36 @@ impl Packed {
 #[pymethods]
 impl Packed {
     #[staticmethod]
-    fn open_bed(path: PathBuf, snps: usize, samples: usize, mapped: bool) -> PyResult<Self> {
-        Ok(Self(Source::open_bed(&path, snps, samples, mapped).map_err(to_python)?.into()))
+    #[pyo3(signature = (path, snps, samples, mapped, table=None))]
+    fn open_bed(
+        path: PathBuf,
+        snps: usize,
+        samples: usize,
+        mapped: bool,
+        table: Option<PyReadonlyArray1<u32>>,
+    ) -> PyResult<Self> {
+        let table = optional(&table, "table", likelihoods::CELLS)?.map(<[u32]>::to_vec);
+        Ok(Self(Source::open_bed(&path, snps, samples, mapped, table).map_err(to_python)?.into()))
     }
 
     #[staticmethod]
     fn from_rows(rows: PyReadonlyArray2<u8>, samples: usize) -> PyResult<Self> {
         let snps = rows.shape()[0];
         let bytes = values(&rows, "rows", &[snps, samples.div_ceil(4)])?;
-        Ok(Self(Source::in_memory(bytes.to_vec(), snps, samples).into()))
+        Ok(Self(Source::in_memory(bytes.to_vec(), snps, samples, None).into()))
     }
 
     #[staticmethod]
     fn pack(py: Python, counts: PyReadonlyArray2<i8>) -> Self {
         let counts = counts.as_array();
         Self(py.detach(|| transfer::pack(counts)).into())
+    }
+
+    #[staticmethod]
+    fn pack_likelihoods(py: Python, triples: PyReadonlyArray3<f32>) -> PyResult<Self> {
+        let (snps, samples) = (triples.shape()[0], triples.shape()[1]);
+        let triples = values(&triples, "triples", &[snps, samples, 3])?.as_chunks().0;
+        Ok(Self(py.detach(|| likelihoods::pack(triples, snps, samples)).into()))
     }
 
     #[staticmethod]
@@ -75,6 +94,32 @@ impl Packed {
         self.0.samples()
     }
 
+    #[getter]
+    fn has_likelihoods(&self) -> bool {
+        self.0.has_likelihoods()
+    }
+
+    fn with_calls(&self, calls: &Self) -> PyResult<Self> {
+        let both = self.0.with_calls(&calls.0).map(Self);
+        both.ok_or_else(|| PyValueError::new_err("they must be two whole sources of one shape"))
+    }
+
+    fn called(&self) -> Option<Self> {
+        self.0.called().map(Self)
+    }
+
+    fn likelihoods<'py>(&self, workers: &Bound<'py, Workers>) -> PyResult<Returned<'py, f32, Ix3>> {
+        self.array(workers, |context| likelihoods::unpack(context, &self.0))
+    }
+
+    fn likeliest_frequencies<'py>(&self, workers: &Bound<'py, Workers>) -> PyResult<Returned<'py, f32>> {
+        self.array(workers, |context| likelihoods::frequencies(context, &self.0))
+    }
+
+    fn log_scale(&self, workers: &Bound<Workers>) -> PyResult<f64> {
+        self.run(workers, |context| likelihoods::log_scale(context, &self.0))
+    }
+
     fn select_snps(&self, snps: PyReadonlyArray1<i64>) -> PyResult<Self> {
         Ok(Self(self.0.select_snps(&indices(&snps, self.snps())?)))
     }
@@ -89,10 +134,7 @@ impl Packed {
     }
 
     fn shuffled(&self, seed: u64) -> PyResult<Self> {
-        self.0
-            .shuffled(seed)
-            .map(Self)
-            .ok_or_else(|| pyo3::exceptions::PyValueError::new_err("it is shuffled already"))
+        self.0.shuffled(seed).map(Self).ok_or_else(|| PyValueError::new_err("it is shuffled already"))
     }
 
     fn unpack<'py>(&self, workers: &Bound<'py, Workers>) -> PyResult<Returned<'py, i8, Ix2>> {

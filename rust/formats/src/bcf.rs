@@ -6,6 +6,7 @@ use noodles_vcf::variant::record::AlternateBases;
 
 use crate::calls::{self, Counted, IMPUTED_FIELDS, MISSING, READ_FIELDS, REFERENCE};
 use crate::dictionaries::Dictionaries;
+use crate::likelihoods::{self, from_logarithms};
 use crate::rows::{Calls, Rows, Scratch, Site};
 use crate::variant_calls::{Format, Problem};
 use crate::{Fault, vcf};
@@ -20,6 +21,8 @@ pub(crate) struct Bcf {
     genotype_key: Option<usize>,
     read_keys: [Option<usize>; READ_FIELDS.len()],
     imputed_keys: [Option<usize>; IMPUTED_FIELDS.len()],
+    likelihood_keys: [Option<usize>; likelihoods::FIELDS.len()],
+    has_posteriors: bool,
 }
 
 fn length_at(bytes: &[u8], offset: usize) -> Option<usize> {
@@ -49,12 +52,18 @@ impl Format for Bcf {
             genotype_key: key("GT"),
             read_keys: READ_FIELDS.map(key),
             imputed_keys: IMPUTED_FIELDS.map(key),
+            likelihood_keys: likelihoods::FIELDS.map(|(name, _)| key(name)),
+            has_posteriors: vcf::has_posteriors(text),
         };
         Ok(Some((bcf, MAGIC_BYTES + 4 + text.len(), 0)))
     }
 
     fn samples(&self) -> &[String] {
         &self.samples
+    }
+
+    fn has_posteriors(&self) -> bool {
+        self.has_posteriors
     }
 
     fn record_length(bytes: &[u8], _: bool) -> Option<usize> {
@@ -73,10 +82,10 @@ impl Format for Bcf {
         let alleles = alleles.iter().map(|allele| Ok(allele?.unwrap_or(".")));
         let alternates = alleles.collect::<std::io::Result<Vec<_>>>().map_err(damaged)?.join(",");
         let found = self.find_fields(samples.as_ref(), samples.format_count());
-        let (Some(genotypes), reads) = found.ok_or_else(|| fatal("its samples' fields are damaged"))? else {
-            rows.summary.without_genotypes += 1;
+        let found = found.ok_or_else(|| fatal("its samples' fields are damaged"))?;
+        if !rows.wants(&found) {
             return Ok(());
-        };
+        }
         let contig = self.contigs.get(&record.reference_sequence_id().map_err(damaged)?);
         let (id, reference) = (record.ids(), record.reference_bases());
         let site = Site {
@@ -88,16 +97,17 @@ impl Format for Bcf {
         };
         let span = length_at(bytes, SPAN_OFFSET).filter(|&span| span > site.reference.len());
         let end = span.map(|span| site.position + span as u64 - 1);
-        rows.push(&site, &Record { samples: &self.samples, genotypes, reads, end }).map_err(Problem::Odd)
+        rows.push(&site, &Record { end, ..found }).map_err(Problem::Odd)
     }
 }
 
-/// The integers of one field, equally many for each sample.
+/// The numbers of one field, equally many for each sample.
 #[derive(Clone, Copy)]
 struct Field<'a> {
     values: &'a [u8],
     width: usize,
     sample_bytes: usize,
+    is_float: bool,
 }
 
 type ReadFields<'a> = [Option<Field<'a>>; READ_FIELDS.len()];
@@ -109,16 +119,54 @@ impl Field<'_> {
         let own = &self.values[sample * self.sample_bytes..][..self.sample_bytes];
         own.chunks_exact(self.width).map(integer).take_while(|&value| value >= 0)
     }
+
+    /// The same for integers or floats, among which those are NaN.
+    #[inline(always)]
+    fn numbers(&self, sample: usize) -> impl Iterator<Item = f32> {
+        let number = |bits: i32| match self.is_float {
+            true => Some(f32::from_bits(bits as u32)).filter(|value| !value.is_nan()),
+            false => (bits >= 0).then_some(bits as f32),
+        };
+        let own = &self.values[sample * self.sample_bytes..][..self.sample_bytes];
+        own.chunks_exact(self.width).map(integer).map_while(number)
+    }
 }
 
+#[derive(Default)]
 struct Record<'a> {
     samples: &'a [String],
-    genotypes: Field<'a>,
+    genotypes: Option<Field<'a>>,
+    /// None of them if the calls are imputed.
     reads: ReadFields<'a>,
+    likelihoods: [Option<Field<'a>>; likelihoods::FIELDS.len()],
+    is_imputed: bool,
     end: Option<u64>,
 }
 
 impl Calls for Record<'_> {
+    fn has_calls(&self) -> bool {
+        self.genotypes.is_some()
+    }
+
+    fn has_likelihoods(&self) -> bool {
+        self.likelihoods.iter().any(Option::is_some)
+    }
+
+    fn is_imputed(&self) -> bool {
+        self.is_imputed
+    }
+
+    fn fill_likelihoods(&self, counted: Counted, words: &mut [u32], _: &mut Scratch) -> Result<(), Fault> {
+        let mut fields = self.likelihoods.iter().zip(likelihoods::FIELDS);
+        if let Some((field, scale)) = fields.find_map(|(field, (_, scale))| Some((field.as_ref()?, scale))) {
+            for (sample, word) in words.iter_mut().enumerate() {
+                let list = field.numbers(sample).map(|number| Some(scale * number));
+                *word = from_logarithms(list, counted).unwrap_or(*word);
+            }
+        }
+        Ok(())
+    }
+
     #[inline(always)]
     fn fill(&self, counted: Counted, codes: &mut [u8], _: &mut Scratch) -> Result<usize, Fault> {
         // VCF 4.3, section 6.3.3: (allele + 1) << 1 | phased.
@@ -126,7 +174,9 @@ impl Calls for Record<'_> {
         // Nearly all calls are two bytes that stand for REF, the first ALT or no allele, and are quicker to look up.
         let pair = |n: usize| [n / 3, n % 3].map(|half| allele(2 * half as i32)).into_iter();
         let usual: [_; 9] = std::array::from_fn(|n| calls::encode(pair(n), counted).ok());
-        let Field { values, width, sample_bytes } = self.genotypes;
+        let Some(genotypes @ Field { values, width, sample_bytes, .. }) = self.genotypes else {
+            return Ok(0);
+        };
         for (sample, (code, call)) in codes.iter_mut().zip(values.chunks_exact(sample_bytes)).enumerate() {
             *code = if let [a @ ..6, b @ ..6] = *call
                 && width == 1
@@ -134,7 +184,7 @@ impl Calls for Record<'_> {
             {
                 code
             } else {
-                calls::encode(self.genotypes.of(sample).map(allele), counted)
+                calls::encode(genotypes.of(sample).map(allele), counted)
                     .map_err(|fault| format!("sample {} {fault}", self.samples[sample]))?
             };
         }
@@ -162,13 +212,9 @@ impl Calls for Record<'_> {
 }
 
 impl Bcf {
-    /// GT, and the fields that count reads unless the calls are imputed. The outer `None` means damage.
-    fn find_fields<'a>(
-        &self,
-        mut fields: &'a [u8],
-        count: usize,
-    ) -> Option<(Option<Field<'a>>, ReadFields<'a>)> {
-        let (mut genotypes, mut reads, mut is_imputed) = (None, ReadFields::default(), false);
+    /// `None` means damage.
+    fn find_fields<'a>(&'a self, mut fields: &'a [u8], count: usize) -> Option<Record<'a>> {
+        let mut record = Record { samples: &self.samples, ..Record::default() };
         for _ in 0..count {
             let key = Some(typed_integer(&mut fields)?);
             let descriptor = *fields.split_off_first()?;
@@ -179,19 +225,20 @@ impl Bcf {
             };
             let width = *[0, 1, 2, 4, 0, 4, 0, 1].get(usize::from(descriptor & 15))?;
             let values = fields.split_off(..length.checked_mul(width * self.samples.len())?)?;
-            let integers = (descriptor & 15 <= 3 && !values.is_empty()).then_some(Field {
-                values,
-                width,
-                sample_bytes: length * width,
-            });
+            let field = Field { values, width, sample_bytes: length * width, is_float: descriptor & 15 == 5 };
+            let numbers = (descriptor & 15 <= 5 && !values.is_empty()).then_some(field);
+            let integers = numbers.filter(|field| !field.is_float);
             if key == self.genotype_key && !values.is_empty() {
-                genotypes = Some(integers?);
+                record.genotypes = Some(integers?);
             } else if let Some(place) = self.read_keys.iter().position(|&wanted| wanted == key) {
-                reads[place] = integers;
+                record.reads[place] = integers;
             }
-            is_imputed |= self.imputed_keys.contains(&key);
+            if let Some(place) = self.likelihood_keys.iter().position(|&wanted| wanted == key) {
+                record.likelihoods[place] = numbers;
+            }
+            record.is_imputed |= self.imputed_keys.contains(&key);
         }
-        Some((genotypes, if is_imputed { ReadFields::default() } else { reads }))
+        Some(Record { reads: if record.is_imputed { ReadFields::default() } else { record.reads }, ..record })
     }
 }
 

@@ -1,9 +1,11 @@
-//! Decoders that stream other formats into the rows of a .bed file.
+//! Decoders that stream other formats into the rows of a .bed file, or into rows of genotype likelihoods.
 
 mod bcf;
+mod beagle;
 mod calls;
 mod dictionaries;
 mod landmarks;
+mod likelihoods;
 pub mod ped;
 mod rows;
 mod stream;

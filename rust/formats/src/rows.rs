@@ -3,8 +3,9 @@
 use fearless_simd::Level;
 
 use crate::Fault;
-use crate::calls::{self, Counted};
+use crate::calls::{self, Counted, MISSING};
 use crate::landmarks::Landmarks;
+use crate::likelihoods::Wanted;
 
 /// A gVCF's stand-ins for any allele that was not seen.
 const NO_ALLELE: [&[u8]; 4] = [b".", b"<NON_REF>", b"<*>", b"<X>"];
@@ -14,7 +15,8 @@ const MOST_SPLIT_ALLELES: usize = 6;
 #[derive(Default)]
 pub struct Summary {
     pub samples: Vec<String>,
-    /// A line for each row that was written: CHROM, ID, POS, ALT and REF, with tabs.
+    /// A line for each row that was written: CHROM, ID, POS, ALT and REF, with tabs. Beagle gives its
+    /// first three columns.
     pub variants: Vec<u8>,
     pub rows: usize,
     /// The rows that are no variants in their own right. Each is a block of reference calls with its last
@@ -22,6 +24,12 @@ pub struct Summary {
     pub reserved: Vec<(usize, u64)>,
     pub multiallelic: usize,
     pub without_genotypes: usize,
+    /// The rows that have likelihoods and no calls.
+    pub uncalled: Vec<usize>,
+    /// The records that have likelihoods, whether or not they were read.
+    pub with_likelihoods: usize,
+    /// What the stored likelihoods stand for, if they were kept.
+    pub table: Option<Vec<u32>>,
     /// Calls of 0/0 that rest on no read, and so were taken as missing.
     pub without_reads: usize,
     /// Records that make no sense.
@@ -33,7 +41,9 @@ impl Summary {
     pub(crate) fn append(&mut self, later: Self) {
         self.variants.extend(later.variants);
         self.reserved.extend(later.reserved.iter().map(|&(row, end)| (self.rows + row, end)));
+        self.uncalled.extend(later.uncalled.iter().map(|&row| self.rows + row));
         self.rows += later.rows;
+        self.with_likelihoods += later.with_likelihoods;
         self.multiallelic += later.multiallelic;
         self.without_genotypes += later.without_genotypes;
         self.without_reads += later.without_reads;
@@ -53,6 +63,16 @@ pub(crate) struct Site<'a> {
 
 /// What a format knows of one record beyond its site.
 pub(crate) trait Calls {
+    fn has_calls(&self) -> bool;
+    fn has_likelihoods(&self) -> bool;
+    fn is_imputed(&self) -> bool;
+    /// Replaces the word of each sample that has likelihoods.
+    fn fill_likelihoods(
+        &self,
+        counted: Counted,
+        words: &mut [u32],
+        scratch: &mut Scratch,
+    ) -> Result<(), Fault>;
     /// Fills a code for each sample, and returns how many calls it dropped for having no read.
     fn fill(&self, counted: Counted, codes: &mut [u8], scratch: &mut Scratch) -> Result<usize, Fault>;
     /// The last position that the record covers, if it says.
@@ -70,20 +90,43 @@ pub(crate) struct Scratch {
 pub(crate) struct Rows {
     pub(crate) summary: Summary,
     pub(crate) packed: Vec<u8>,
+    /// The same rows as likelihoods, if those may be wanted.
+    pub(crate) words: Option<Vec<u32>>,
+    wanted: Wanted,
     codes: Vec<u8>,
     samples: usize,
     scratch: Scratch,
 }
 
 impl Rows {
-    pub(crate) fn new(level: Level, samples: usize) -> Self {
+    pub(crate) fn new(level: Level, samples: usize, wanted: Wanted) -> Self {
         let codes = vec![0; samples.next_multiple_of(4)];
         Self {
             summary: Summary::default(),
             packed: vec![],
+            words: (wanted != Wanted::Calls).then(Vec::new),
+            wanted,
             codes,
             samples,
             scratch: Scratch { level, landmarks: Landmarks::default(), is_of_record: false },
+        }
+    }
+
+    /// Whether a record has anything that is wanted. One that has not is counted.
+    #[inline(always)]
+    pub(crate) fn wants(&mut self, calls: &impl Calls) -> bool {
+        let wants = calls.has_calls() || self.reads_likelihoods(calls);
+        self.summary.without_genotypes += usize::from(!wants);
+        wants
+    }
+
+    /// Imputed calls know more than the sample's own reads.
+    #[inline(always)]
+    fn reads_likelihoods(&self, calls: &impl Calls) -> bool {
+        match self.wanted {
+            Wanted::Calls => false,
+            Wanted::Likelihoods => calls.has_likelihoods(),
+            Wanted::Either => calls.has_likelihoods() && !(calls.has_calls() && calls.is_imputed()),
         }
     }
 
@@ -102,13 +145,24 @@ impl Rows {
         // A * marks a deletion that began earlier, and has its own record there.
         let wanted = real.filter(|(_, allele)| count == 1 || *allele != b"*").take(MOST_SPLIT_ALLELES);
         self.scratch.is_of_record = false;
+        let reads_likelihoods = self.reads_likelihoods(calls);
         for (alternate, allele) in wanted.chain(unchanged) {
-            let dropped = calls.fill(
-                Counted { alternate, highest },
-                &mut self.codes[..self.samples],
-                &mut self.scratch,
-            )?;
+            let (counted, codes) = (Counted { alternate, highest }, &mut self.codes[..self.samples]);
+            let mut dropped = 0;
+            match calls.has_calls() {
+                true => dropped = calls.fill(counted, codes, &mut self.scratch)?,
+                false => codes.fill(MISSING),
+            }
+            if let Some(words) = &mut self.words {
+                // A call is the word of a certain genotype.
+                let mut row: Vec<_> = codes.iter().copied().map(u32::from).collect();
+                if reads_likelihoods {
+                    calls.fill_likelihoods(counted, &mut row, &mut self.scratch)?;
+                }
+                words.append(&mut row);
+            }
             calls::push_row(&self.codes, &mut self.packed);
+            self.summary.uncalled.extend((!calls.has_calls()).then_some(self.summary.rows));
             let block_end = if count == 0 { calls.end().filter(|&end| end > site.position) } else { None };
             match block_end.or((count > 1).then_some(0)) {
                 Some(end) => self.summary.reserved.push((self.summary.rows, end)),
@@ -120,16 +174,21 @@ impl Rows {
             );
         }
         self.summary.multiallelic += usize::from(count > 1);
+        self.summary.with_likelihoods += usize::from(calls.has_likelihoods());
         Ok(())
     }
 
     fn push_variant(&mut self, site: &Site, [alternate, reference]: [&[u8]; 2]) {
         let mut digits = std::fmt::NumBuffer::new();
         let position = site.position.format_into(&mut digits).as_bytes();
-        let fields = [site.chromosome, site.id, position, alternate, reference];
-        for (field, end) in fields.into_iter().zip(*b"\t\t\t\t\n") {
+        self.push_names(&[site.chromosome, site.id, position, alternate, reference]);
+    }
+
+    /// Ends a row, with its line of `variants`.
+    pub(crate) fn push_names(&mut self, fields: &[&[u8]]) {
+        for (place, field) in (1..).zip(fields) {
             self.summary.variants.extend_from_slice(if field.is_empty() { b"." } else { field });
-            self.summary.variants.push(end);
+            self.summary.variants.push(if place < fields.len() { b'\t' } else { b'\n' });
         }
         self.summary.rows += 1;
     }

@@ -1,4 +1,4 @@
-//! The loop that VCF and BCF share: split a batch into records, decode them in parallel, write them in order.
+//! The loop that VCF, BCF and Beagle share: split a batch into records, decode them in parallel, write them in order.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -9,6 +9,9 @@ use genotypes::{Context, Error, Result};
 use rayon::prelude::*;
 
 use crate::bcf::Bcf;
+use crate::beagle::Beagle;
+use crate::likelihoods::Keeper;
+pub use crate::likelihoods::Wanted;
 use crate::rows::Rows;
 pub use crate::rows::Summary;
 use crate::stream::Stream;
@@ -26,6 +29,15 @@ pub(crate) enum Problem {
     Fatal(Fault),
 }
 
+impl Problem {
+    pub(crate) fn of_line(line: &[u8], fault: Fault) -> Self {
+        match line.last() {
+            Some(b'\n') => Self::Odd(fault),
+            _ => Self::Fatal(format!("{fault}. The file seems to be cut short")),
+        }
+    }
+}
+
 pub(crate) trait Format: Sized + Sync {
     /// What messages call a record.
     const RECORD: &str;
@@ -33,18 +45,33 @@ pub(crate) trait Format: Sized + Sync {
     /// The header, its bytes and its records, or `None` if it goes on beyond `bytes`.
     fn header(bytes: &[u8], at_end: bool) -> std::result::Result<Option<(Self, usize, usize)>, Fault>;
     fn samples(&self) -> &[String];
+    /// Whether what it calls likelihoods are known to be something else.
+    fn has_posteriors(&self) -> bool {
+        false
+    }
     /// The length of the first record, or `None` if it goes on beyond `bytes`.
     fn record_length(bytes: &[u8], at_end: bool) -> Option<usize>;
     fn decode(&self, record: &[u8], rows: &mut Rows) -> std::result::Result<(), Problem>;
 }
 
-/// Appends the rows of a VCF or BCF file to `bed`.
-pub fn convert(context: &Context, path: &Path, bed: &Path) -> Result<Summary> {
+/// The files to which rows are appended.
+#[derive(Clone, Copy)]
+pub struct Outputs<'a> {
+    pub bed: &'a Path,
+    pub likelihoods: &'a Path,
+    pub wanted: Wanted,
+}
+
+pub fn convert(context: &Context, path: &Path, is_beagle: bool, outputs: Outputs) -> Result<Summary> {
     let mut stream = File::open(path).and_then(Stream::new).map_err(Error::reading(path))?;
-    let out = File::options().append(true).open(bed).map_err(Error::writing(bed))?;
+    let out = File::options().append(true).open(outputs.bed).map_err(Error::writing(outputs.bed))?;
     stream.extend().map_err(|error| damaged(path, "its start", error))?;
-    let converter = Converter { context, path, bed, stream, out };
-    if converter.stream.bytes().starts_with(b"BCF") { converter.run::<Bcf>() } else { converter.run::<Vcf>() }
+    let converter = Converter { context, path, outputs, stream, out };
+    match converter.stream.bytes() {
+        _ if is_beagle => converter.run::<Beagle>(),
+        [b'B', b'C', b'F', ..] => converter.run::<Bcf>(),
+        _ => converter.run::<Vcf>(),
+    }
 }
 
 fn damaged(path: &Path, place: &str, error: io::Error) -> Error {
@@ -54,7 +81,7 @@ fn damaged(path: &Path, place: &str, error: io::Error) -> Error {
 struct Converter<'a> {
     context: &'a Context,
     path: &'a Path,
-    bed: &'a Path,
+    outputs: Outputs<'a>,
     stream: Stream,
     out: File,
 }
@@ -73,6 +100,11 @@ impl Converter<'_> {
         };
         self.stream.consume(length);
         let mut summary = Summary { samples: format.samples().to_vec(), ..Summary::default() };
+        let wanted = match self.outputs.wanted {
+            Wanted::Either if format.has_posteriors() => Wanted::Calls,
+            wanted => wanted,
+        };
+        let mut keeper = Keeper::new(self.outputs.likelihoods, wanted, summary.samples.len())?;
         loop {
             self.context.proceed()?;
             let (mut records, mut rest) = (vec![], self.stream.bytes());
@@ -80,12 +112,15 @@ impl Converter<'_> {
                 records.push(rest.split_off(..length).expect("the format measured it"));
             }
             let per_task = records.len().div_ceil(8 * rayon::current_num_threads()).max(1);
+            // Once they are chosen, the likelihoods are still read as they were for the choice.
+            let wanted = if keeper.wanted == Wanted::Calls { Wanted::Calls } else { wanted };
             let tasks = records.par_chunks(per_task).enumerate().map(|(task, records)| {
-                decode_all(self.context.level, &format, records, done + task * per_task)
+                decode_all(self.context.level, &format, wanted, records, done + task * per_task)
             });
             for batch in tasks.collect::<Vec<_>>() {
                 let rows = batch.map_err(|fault| malformed(self.path, fault))?;
-                self.out.write_all(&rows.packed).map_err(Error::writing(self.bed))?;
+                self.out.write_all(&rows.packed).map_err(Error::writing(self.outputs.bed))?;
+                keeper.add(&rows)?;
                 summary.append(rows.summary);
             }
             done += records.len();
@@ -97,7 +132,7 @@ impl Converter<'_> {
             let (left, place) = (rest.len(), format!("{} {done}", F::RECORD));
             self.stream.consume(self.stream.bytes().len() - left);
             match (at_end, left) {
-                (true, 0) => return Ok(summary),
+                (true, 0) => return Ok(Summary { table: keeper.finish(), ..summary }),
                 (true, _) => return Err(damaged(self.path, &place, io::ErrorKind::UnexpectedEof.into())),
                 _ => at_end = !self.stream.extend().map_err(|error| damaged(self.path, &place, error))?,
             }
@@ -108,10 +143,11 @@ impl Converter<'_> {
 fn decode_all<F: Format>(
     level: Level,
     format: &F,
+    wanted: Wanted,
     records: &[&[u8]],
     earlier: usize,
 ) -> std::result::Result<Rows, Fault> {
-    let mut rows = Rows::new(level, format.samples().len());
+    let mut rows = Rows::new(level, format.samples().len(), wanted);
     for (number, record) in (earlier + 1..).zip(records) {
         let placed = |fault| format!("{} {number}: {fault}", F::RECORD);
         match dispatch!(level, _ => format.decode(record, &mut rows)) {

@@ -1,4 +1,4 @@
-//! VCF text. Only the fixed columns, GT and what shows a call to have no read are looked at.
+//! VCF text. Only the fixed columns, GT, the likelihoods and what shows a call to have no read are looked at.
 
 use std::cell::LazyCell;
 use std::mem;
@@ -6,6 +6,8 @@ use std::mem;
 use memchr::memchr;
 
 use crate::calls::{self, Counted, IMPUTED_FIELDS, MISSING, READ_FIELDS, REFERENCE};
+use crate::landmarks::Landmarks;
+use crate::likelihoods::{self, from_logarithms};
 use crate::rows::{Calls, Rows, Scratch, Site};
 use crate::variant_calls::{Format, Problem};
 use crate::{Fault, lossy};
@@ -16,6 +18,13 @@ const IRREGULAR: u8 = 0xff;
 
 pub(crate) struct Vcf {
     samples: Vec<String>,
+    has_posteriors: bool,
+}
+
+/// Stacks folds the allele frequency into its GL, so that one read can make a heterozygote the least likely.
+pub(crate) fn has_posteriors(header: &[u8]) -> bool {
+    let sources = header.split(|&byte| byte == b'\n').filter(|line| line.starts_with(b"##source="));
+    sources.into_iter().any(|line| memchr::memmem::find(line, b"Stacks").is_some())
 }
 
 /// The samples of a #CHROM line.
@@ -41,7 +50,9 @@ impl Format for Vcf {
             let line = rest.split_off(..length).expect("just measured");
             lines += 1;
             if line.starts_with(b"#CHROM") {
-                return Ok(Some((Self { samples: sample_names(line)? }, bytes.len() - rest.len(), lines)));
+                let header = &bytes[..bytes.len() - rest.len()];
+                let vcf = Self { samples: sample_names(line)?, has_posteriors: has_posteriors(header) };
+                return Ok(Some((vcf, header.len(), lines)));
             }
             if !line.starts_with(b"#") && !line.trim_ascii().is_empty() {
                 return Err(format!(
@@ -54,6 +65,10 @@ impl Format for Vcf {
 
     fn samples(&self) -> &[String] {
         &self.samples
+    }
+
+    fn has_posteriors(&self) -> bool {
+        self.has_posteriors
     }
 
     fn record_length(bytes: &[u8], at_end: bool) -> Option<usize> {
@@ -71,25 +86,21 @@ impl Format for Vcf {
                 "a second header begins. Give the files separately, or join them with bcftools concat".into(),
             ));
         }
-        let problem = |fault| match line.last() {
-            Some(b'\n') => Problem::Odd(fault),
-            _ => Problem::Fatal(format!("{fault}. The file seems to be cut short")),
-        };
+        let problem = |fault| Problem::of_line(line, fault);
         let mut fixed = [&rest[..0]; FIXED_COLUMNS];
         for field in &mut fixed {
             let end = memchr(b'\t', rest).ok_or_else(|| problem(self.ragged(line)))?;
             (*field, rest) = (&rest[..end], &rest[end + 1..]);
         }
         let [chromosome, position, id, reference, alternates, _, _, info, format] = fixed;
-        // VCF 4.3, section 1.6.2: GT comes first if it is there at all.
-        if format != b"GT" && !format.starts_with(b"GT:") {
-            rows.summary.without_genotypes += 1;
+        let calls = Line { vcf: self, line, info, format, fields: rest };
+        if !rows.wants(&calls) {
             return Ok(());
         }
         let position = whole_number(position)
             .ok_or_else(|| problem(format!("the position {:?} is not a whole number", lossy(position))))?;
         let site = Site { chromosome, id, position, reference, alternates };
-        rows.push(&site, &Line { vcf: self, line, info, format, fields: rest }).map_err(problem)
+        rows.push(&site, &calls).map_err(problem)
     }
 }
 
@@ -118,20 +129,78 @@ struct Line<'a> {
     fields: &'a [u8],
 }
 
+impl Line<'_> {
+    #[inline(always)]
+    fn landmarks<'a>(&self, scratch: &'a mut Scratch) -> Result<&'a Landmarks, Fault> {
+        if !mem::replace(&mut scratch.is_of_record, true) {
+            scratch.landmarks.find(scratch.level, self.fields);
+        }
+        let is_whole = scratch.landmarks.heads.len() == self.vcf.samples.len();
+        is_whole.then_some(&scratch.landmarks).ok_or_else(|| self.vcf.ragged(self.line))
+    }
+
+    /// The place of GL or PL, and its scale.
+    fn likelihood_field(&self) -> Option<(usize, f32)> {
+        likelihoods::FIELDS.into_iter().find_map(|(name, scale)| Some((place(self.format, name)?, scale)))
+    }
+}
+
+fn place(format: &[u8], name: &str) -> Option<usize> {
+    format.split(|&byte| byte == b':').position(|key| key == name.as_bytes())
+}
+
+fn is_imputed(format: &[u8]) -> bool {
+    IMPUTED_FIELDS.into_iter().any(|name| place(format, name).is_some())
+}
+
+/// PL's small whole numbers are quicker to read without the general parser.
+#[inline(always)]
+fn number(text: &[u8]) -> Option<f32> {
+    if matches!(text.len(), 1..8) && text.iter().all(u8::is_ascii_digit) {
+        return Some(text.iter().fold(0, |number, &digit| 10 * number + u32::from(digit - b'0')) as f32);
+    }
+    str::from_utf8(text).ok()?.parse().ok()
+}
+
 impl Calls for Line<'_> {
+    /// VCF 4.3, section 1.6.2: GT comes first if it is there at all.
+    fn has_calls(&self) -> bool {
+        self.format == b"GT" || self.format.starts_with(b"GT:")
+    }
+
+    fn has_likelihoods(&self) -> bool {
+        self.likelihood_field().is_some()
+    }
+
+    fn is_imputed(&self) -> bool {
+        is_imputed(self.format)
+    }
+
+    fn fill_likelihoods(
+        &self,
+        counted: Counted,
+        words: &mut [u32],
+        scratch: &mut Scratch,
+    ) -> Result<(), Fault> {
+        let (landmarks, Some((place, scale))) = (self.landmarks(scratch)?, self.likelihood_field()) else {
+            return Ok(());
+        };
+        for (sample, word) in words.iter_mut().enumerate() {
+            if let Some(list) = self.fields[landmarks.field(sample)].split(|&byte| byte == b':').nth(place) {
+                let list = list.split(|&byte| byte == b',').map(|text| Some(scale * number(text)?));
+                *word = from_logarithms(list, counted).unwrap_or(*word);
+            }
+        }
+        Ok(())
+    }
+
     #[inline(always)]
     fn fill(&self, counted: Counted, codes: &mut [u8], scratch: &mut Scratch) -> Result<usize, Fault> {
         let (digits, text) = (Digits::of(counted), self.fields);
         if self.format == b"GT" && decode_regular(text, digits, codes) {
             return Ok(0);
         }
-        if !mem::replace(&mut scratch.is_of_record, true) {
-            scratch.landmarks.find(scratch.level, text);
-        }
-        let landmarks = &scratch.landmarks;
-        if landmarks.heads.len() != codes.len() {
-            return Err(self.vcf.ragged(self.line));
-        }
+        let landmarks = self.landmarks(scratch)?;
         if !decode_heads(&landmarks.heads, digits, codes) {
             for (sample, code) in codes.iter_mut().enumerate().filter(|(_, code)| **code == IRREGULAR) {
                 *code = parse_call(&text[landmarks.field(sample)], counted)
@@ -160,9 +229,7 @@ struct Reads {
 
 impl Reads {
     fn of(format: &[u8]) -> Self {
-        let place = |name: &str| format.split(|&byte| byte == b':').position(|key| key == name.as_bytes());
-        let is_imputed = IMPUTED_FIELDS.into_iter().find_map(place).is_some();
-        Self { places: READ_FIELDS.map(|name| place(name).filter(|_| !is_imputed)) }
+        Self { places: READ_FIELDS.map(|name| place(format, name).filter(|_| !is_imputed(format))) }
     }
 
     #[inline(always)]

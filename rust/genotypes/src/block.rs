@@ -5,6 +5,7 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch, i32x16, prelude::*, u64x8};
 
 use crate::lanes::LANES;
+use crate::likelihoods::{EMPTY, flipped};
 use crate::reader::RowReader;
 use crate::{LOW_BITS, Matrix, Result};
 
@@ -102,6 +103,67 @@ impl Block {
     }
 }
 
+/// The same for genotype likelihoods. Its codes are the words of [`crate::likelihoods`].
+#[derive(Default)]
+pub struct LikelihoodBlock {
+    /// By panel of samples, then by panel of SNPs: a row for each SNP, and a row for each sample.
+    by_sample: Vec<[Square; LANES]>,
+    by_snp: Vec<[Square; LANES]>,
+    stride: usize,
+}
+
+impl LikelihoodBlock {
+    pub(crate) const ENTRY_BITS: usize = 64;
+
+    /// As [`Block::load_in_order`].
+    #[inline(always)]
+    pub fn load_in_order<S: Simd>(
+        &mut self,
+        simd: S,
+        matrix: &Matrix,
+        snps: Range<usize>,
+        order: &[usize],
+        flips: &[u16],
+    ) -> Result<()> {
+        let (sample_panels, empty) = (matrix.samples().div_ceil(LANES), [Square([0; LANES]); LANES]);
+        self.stride = order.len().div_ceil(LANES);
+        self.by_sample.resize(sample_panels * self.stride, empty);
+        self.by_snp.resize(sample_panels * self.stride, empty);
+        let (mut reader, mut words) = (RowReader::new(matrix, snps), vec![]);
+        for row in 0..self.stride * LANES {
+            match order.get(row) {
+                Some(&snp) => reader.likelihoods(snp, &mut words)?,
+                None => words.fill(EMPTY),
+            }
+            if flips[row / LANES] >> (row % LANES) & 1 == 1 {
+                for word in &mut words {
+                    *word = flipped(*word);
+                }
+            }
+            let squares = self.by_sample[row / LANES..].iter_mut().step_by(self.stride);
+            for (square, words) in squares.zip(words.as_chunks::<LANES>().0) {
+                square[row % LANES] = Square(words.map(u32::cast_signed));
+            }
+        }
+        for (by_snp, by_sample) in self.by_snp.iter_mut().zip(&self.by_sample) {
+            for (words, row) in transposed(simd, by_sample).into_iter().zip(by_snp) {
+                words.store_array(&mut row.0);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn snps_in_lanes(&self, panel: usize, first_sample: usize) -> impl Codes {
+        Words { squares: &self.by_snp[first_sample / LANES * self.stride + panel..], stride: self.stride }
+    }
+
+    #[inline(always)]
+    pub fn samples_in_lanes(&self, panel: usize) -> impl Codes {
+        Words { squares: &self.by_sample[panel * self.stride..], stride: 1 }
+    }
+}
+
 #[inline(always)]
 fn transposed<S: Simd>(simd: S, squares: &[Square; LANES]) -> [i32x16<S>; LANES] {
     let mut rows = [i32x16::splat(simd, 0); LANES];
@@ -118,6 +180,8 @@ fn transposed<S: Simd>(simd: S, squares: &[Square; LANES]) -> [i32x16<S>; LANES]
 }
 
 pub trait Codes: Copy {
+    const ARE_LIKELIHOODS: bool = false;
+
     /// The codes of four rows, from row `4 * quad` on.
     fn quad<S: Simd>(self, simd: S, quad: usize) -> [i32x16<S>; 4];
 }
@@ -134,6 +198,26 @@ impl Codes for SnpsInLanes<'_> {
         let words =
             i32x16::load_array_ref(simd, &self.squares[quad / 4 * self.stride].0) >> (8 * (quad % 4) as u32);
         [words & 3, (words >> 2) & 3, (words >> 4) & 3, (words >> 6) & 3]
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Words<'a> {
+    squares: &'a [[Square; LANES]],
+    stride: usize,
+}
+
+impl Codes for Words<'_> {
+    const ARE_LIKELIHOODS: bool = true;
+
+    #[inline(always)]
+    fn quad<S: Simd>(self, simd: S, quad: usize) -> [i32x16<S>; 4] {
+        let rows = &self.squares[quad / 4 * self.stride][4 * (quad % 4)..][..4];
+        let mut words = [i32x16::splat(simd, 0); 4];
+        for row in 0..4 {
+            words[row] = i32x16::load_array_ref(simd, &rows[row].0);
+        }
+        words
     }
 }
 

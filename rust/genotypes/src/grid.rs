@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::block::TILE_ROWS;
+use crate::block::{LikelihoodBlock, TILE_ROWS};
 use crate::lanes::LANES;
 use crate::{Context, Matrix, Result};
 
@@ -35,12 +35,13 @@ pub struct Grid {
 impl Grid {
     /// For a pass that keeps `width` numbers for each sample and for each SNP in a slab.
     pub fn new(matrix: &Matrix, width: usize) -> Self {
-        Self::of_shape(matrix.samples(), matrix.snps(), width)
+        let entry_bits = if matrix.has_likelihoods() { LikelihoodBlock::ENTRY_BITS } else { 2 };
+        Self::of_shape(matrix.samples(), matrix.snps(), entry_bits, width)
     }
 
-    fn of_shape(samples: usize, snps: usize, width: usize) -> Self {
+    fn of_shape(samples: usize, snps: usize, entry_bits: usize, width: usize) -> Self {
         let row_bytes = width * size_of::<f32>();
-        let bytes_per_snp = samples / 4 + row_bytes + 1;
+        let bytes_per_snp = samples * entry_bits / 8 + row_bytes + 1;
         let block_snps = (BLOCK_BYTES / bytes_per_snp / LANES * LANES).clamp(2 * LANES, TILE_ROWS);
         let panels = samples.div_ceil(LANES);
         let stripes = (TASKS_WANTED / panels.div_ceil(PANELS_PER_TASK).max(1))
@@ -156,7 +157,7 @@ mod tests {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(64).build().unwrap();
         let width = 8 + 36;
         for (samples, snps) in [(40, 1_000_000), (300, 500_000), (2_500, 100_000), (500_000, 10_000_000)] {
-            let grid = Grid::of_shape(samples, snps, width);
+            let grid = Grid::of_shape(samples, snps, 2, width);
             assert!(pool.install(|| grid.slab_blocks()).min(grid.blocks()) >= 2 * 64);
             assert!(grid.stripes * grid.panels.div_ceil(PANELS_PER_TASK) >= 3 * 64);
             assert!((grid.stripes - 1) * samples * width * size_of::<f32>() <= STRIPE_BYTES);

@@ -1,4 +1,4 @@
-//! The packed 2-bit genotype matrix, and the passes over it that need no model.
+//! The packed matrix of calls or of genotype likelihoods, and the passes over it that need no model.
 
 pub mod block;
 mod context;
@@ -8,6 +8,7 @@ mod fold;
 pub mod grid;
 pub mod lanes;
 pub mod layout;
+pub mod likelihoods;
 pub mod linkage;
 mod lookup;
 mod matrix;

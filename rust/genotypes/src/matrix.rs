@@ -20,6 +20,8 @@ pub struct Matrix {
 #[derive(Clone)]
 pub(crate) struct Part {
     pub(crate) source: Arc<Source>,
+    /// Beside a source of likelihoods, the calls that its file gave for the same rows.
+    pub(crate) calls: Option<Arc<Source>>,
     pub(crate) selection: Option<Arc<Selection>>,
     pub(crate) first_row: usize,
 }
@@ -27,7 +29,7 @@ pub(crate) struct Part {
 impl From<Source> for Matrix {
     fn from(source: Source) -> Self {
         let samples = source.samples;
-        let parts = vec![Part { source: Arc::new(source), selection: None, first_row: 0 }];
+        let parts = vec![Part { source: Arc::new(source), calls: None, selection: None, first_row: 0 }];
         Self { parts, rows: None, samples, fold: None, shuffle: None }
     }
 }
@@ -54,6 +56,30 @@ impl Matrix {
 
     pub fn samples(&self) -> usize {
         self.samples
+    }
+
+    /// If so, its calls are the likeliest genotypes, and any part that has only calls counts as certain.
+    pub fn has_likelihoods(&self) -> bool {
+        self.shuffle.is_none() && self.parts.iter().any(|part| part.source.table.is_some())
+    }
+
+    /// Likelihoods that keep these calls beside them, if each is one whole source, and of one shape.
+    pub fn with_calls(&self, calls: &Self) -> Option<Self> {
+        let whole = |view: &Self| match &view.parts[..] {
+            [part @ Part { selection: None, .. }] if view.rows.is_none() => Some(part.clone()),
+            _ => None,
+        };
+        let parts = vec![Part { calls: Some(whole(calls)?.source), ..whole(self)? }];
+        ((self.snps(), self.samples) == (calls.snps(), calls.samples)).then(|| Self { parts, ..self.clone() })
+    }
+
+    /// The same view of the calls, unless some likelihoods have none beside them.
+    pub fn called(&self) -> Option<Self> {
+        let called = |part: &Part| match part.source.table {
+            Some(_) => Some(Part { source: part.calls.clone()?, calls: None, ..part.clone() }),
+            None => Some(part.clone()),
+        };
+        Some(Self { parts: self.parts.iter().map(called).collect::<Option<_>>()?, ..self.clone() })
     }
 
     pub fn select_snps(&self, snps: &[usize]) -> Self {

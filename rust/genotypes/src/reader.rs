@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::lanes::LANES;
+use crate::likelihoods::{CELLS, EMPTY};
 use crate::matrix::Part;
 use crate::selection::Selection;
 use crate::{LOW_BITS, Matrix, Result, WORD_CALLS};
@@ -37,23 +39,21 @@ impl<'a> RowReader<'a> {
     /// One SNP in .bed coding, with the last word filled up with missing calls.
     #[inline(always)]
     pub(crate) fn row(&mut self, snp: usize) -> Result<&[u64]> {
-        let row = self.matrix.row(snp);
-        let part = self.matrix.part_of(row);
-        let row_bytes = part.source.row_bytes();
-        let bytes = match part.source.resident() {
-            Some(rows) => &rows[(row - part.first_row) * row_bytes..],
-            None => {
-                if !self.window_rows.contains(&row) {
-                    self.fill_window(part, snp)?;
-                }
-                &self.window[(row - self.window_rows.start) * row_bytes..]
-            }
-        };
-        let (whole, rest) = bytes[..row_bytes].as_chunks();
+        let (row, part) = self.fetch(snp)?;
+        let bytes = stored_row(part, row, &self.window, &self.window_rows);
         self.words.clear();
-        self.words.extend(whole.iter().map(|&word| u64::from_le_bytes(word)));
-        if !rest.is_empty() {
-            self.words.push(rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)));
+        if part.source.table.is_some() {
+            let (whole, rest) = bytes.as_chunks::<{ 2 * WORD_CALLS }>();
+            self.words.extend(whole.iter().map(likeliest));
+            if !rest.is_empty() {
+                self.words.push(likeliest(&std::array::from_fn(|place| *rest.get(place).unwrap_or(&0))));
+            }
+        } else {
+            let (whole, rest) = bytes.as_chunks();
+            self.words.extend(whole.iter().map(|&word| u64::from_le_bytes(word)));
+            if !rest.is_empty() {
+                self.words.push(rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)));
+            }
         }
         if let Some(fold) = &self.matrix.fold {
             fold.apply(row, &mut self.words);
@@ -66,6 +66,47 @@ impl<'a> RowReader<'a> {
             self.narrow(&part.selection, self.matrix.samples());
         }
         Ok(&self.words)
+    }
+
+    /// One SNP as words of likelihoods, filled up to whole panels with empty ones.
+    #[inline(always)]
+    pub(crate) fn likelihoods(&mut self, snp: usize, out: &mut Vec<u32>) -> Result<()> {
+        let ((row, part), samples) = (self.fetch(snp)?, self.matrix.samples());
+        out.clear();
+        match (part.source.table.as_ref().and_then(|table| table.as_array::<CELLS>()), &part.selection) {
+            (None, _) => out.resize(samples, 0),
+            (Some(table), selection) => {
+                let cells = stored_row(part, row, &self.window, &self.window_rows).as_chunks().0;
+                let word = |&cell: &[u8; 2]| table[usize::from(u16::from_le_bytes(cell))];
+                match selection {
+                    None => out.extend(cells.iter().map(word)),
+                    Some(selection) => {
+                        out.extend(selection.samples.iter().map(|&sample| word(&cells[sample])))
+                    }
+                }
+            }
+        }
+        if part.source.table.is_none() || self.matrix.fold.is_some() {
+            for (out, &calls) in out.chunks_mut(WORD_CALLS).zip(self.row(snp)?) {
+                for (place, word) in out.iter_mut().enumerate() {
+                    let code = (calls >> (2 * place)) as u32 & 3;
+                    *word = if code == EMPTY { EMPTY } else { *word | code };
+                }
+            }
+        }
+        out.resize(samples.next_multiple_of(LANES), EMPTY);
+        Ok(())
+    }
+
+    /// The SNP's stored row and its part. The row is then resident, or in the window.
+    #[inline(always)]
+    fn fetch(&mut self, snp: usize) -> Result<(usize, &'a Part)> {
+        let row = self.matrix.row(snp);
+        let part = self.matrix.part_of(row);
+        if part.source.resident().is_none() && !self.window_rows.contains(&row) {
+            self.fill_window(part, snp)?;
+        }
+        Ok((row, part))
     }
 
     #[inline(always)]
@@ -95,6 +136,22 @@ impl<'a> RowReader<'a> {
         self.window_rows = rows;
         Ok(())
     }
+}
+
+#[inline(always)]
+fn stored_row<'a>(part: &'a Part, row: usize, window: &'a [u8], window_rows: &Range<usize>) -> &'a [u8] {
+    let (rows, first) =
+        part.source.resident().map_or((window, window_rows.start), |rows| (rows, part.first_row));
+    &rows[(row - first) * part.source.row_bytes()..][..part.source.row_bytes()]
+}
+
+/// The calls in the low bits of 32 cells.
+#[inline(always)]
+fn likeliest(cells: &[u8; 2 * WORD_CALLS]) -> u64 {
+    let four = |&cells: &[u8; 8]| {
+        ((u64::from_le_bytes(cells) & 0x0003_0003_0003_0003).wrapping_mul(0x0100_0400_1000_4000) >> 56) as u8
+    };
+    u64::from_le_bytes(std::array::from_fn(|byte| four(&cells.as_chunks().0[byte])))
 }
 
 impl Drop for RowReader<'_> {

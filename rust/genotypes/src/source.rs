@@ -12,8 +12,11 @@ use crate::{Error, Result};
 const BED_HEADER_BYTES: usize = 3;
 
 /// SNP-major rows in .bed coding: 00 is A1/A1, 01 missing, 10 A1/A2 and 11 A2/A2.
+///
+/// With a `table`, the rows hold the cells of [`crate::likelihoods`] instead.
 pub struct Source {
     storage: Storage,
+    pub(crate) table: Option<Vec<u32>>,
     pub(crate) snps: usize,
     pub(crate) samples: usize,
 }
@@ -24,16 +27,24 @@ enum Storage {
 }
 
 impl Source {
-    pub fn in_memory(rows: Vec<u8>, snps: usize, samples: usize) -> Self {
-        assert_eq!(rows.len(), snps * samples.div_ceil(4));
-        Self { storage: Storage::Memory(rows), snps, samples }
+    pub fn in_memory(rows: Vec<u8>, snps: usize, samples: usize, table: Option<Vec<u32>>) -> Self {
+        let (length, source) = (rows.len(), Self { storage: Storage::Memory(rows), table, snps, samples });
+        assert_eq!(length, snps * source.row_bytes());
+        source
     }
 
-    pub fn open_bed(path: &Path, snps: usize, samples: usize, mapped: bool) -> Result<Self> {
+    pub fn open_bed(
+        path: &Path,
+        snps: usize,
+        samples: usize,
+        mapped: bool,
+        table: Option<Vec<u32>>,
+    ) -> Result<Self> {
         let file = File::open(path).map_err(Error::reading(path))?;
         // SAFETY: the map is only read, any bytes are valid calls, and each reader first checks the size.
         let map = mapped.then(|| unsafe { Mmap::map(&file) }).transpose().map_err(Error::reading(path))?;
-        let source = Self { storage: Storage::Bed { path: path.to_owned(), file, map }, snps, samples };
+        let source =
+            Self { storage: Storage::Bed { path: path.to_owned(), file, map }, table, snps, samples };
         source.check_size()?;
         Ok(source)
     }
@@ -46,7 +57,7 @@ impl Source {
     }
 
     pub(crate) fn row_bytes(&self) -> usize {
-        self.samples.div_ceil(4)
+        if self.table.is_some() { 2 * self.samples } else { self.samples.div_ceil(4) }
     }
 
     /// A file cut short under its map would end the process with SIGBUS.

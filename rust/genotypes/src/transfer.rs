@@ -22,7 +22,7 @@ pub fn pack(counts: ArrayView2<i8>) -> Source {
             *byte = code(a) | code(b) << 2 | code(c) << 4 | code(d) << 6;
         }
     }
-    Source::in_memory(rows, snps, samples)
+    Source::in_memory(rows, snps, samples, None)
 }
 
 /// SNPs × samples counts of A2, with −1 for a missing call.

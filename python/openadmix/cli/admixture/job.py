@@ -20,7 +20,7 @@ from openadmix.io.formats.columns import first_width, read_columns
 from openadmix.io.genotypes import Genotypes
 from openadmix.io.labels import read_pop
 from openadmix.io.results import ResultSet
-from openadmix.io.sources import main_file, open_genotypes, stem
+from openadmix.io.sources import main_file, open_calls, stem
 
 
 def run(request: Request) -> None:
@@ -29,7 +29,7 @@ def run(request: Request) -> None:
     click.echo(f"Random seed: {request.options['seed']}")
     endings = ["Q", "P", *(["Q_se", "Q_bias"] if request.options.get("bootstrap") else [])]
     with ResultSet(name, [f".{k}.{ending}" for ending in endings]) as results:
-        genotypes = open_genotypes(request.file, scratch=".")
+        genotypes = open_calls(request.file, "openadmix-admixture", ".")
         click.echo(f"Size of G: {genotypes.n_samples}x{genotypes.n_variants}")
         options, flipped = request.options | _stop_rules(request, genotypes), _counts_a1(genotypes)
         if request.supervised:

@@ -7,14 +7,14 @@ from itertools import islice
 from pathlib import Path
 
 from openadmix.errors import InputError
-from openadmix.io.formats import consumer, genepop, hapmap
+from openadmix.io.formats import beagle, consumer, genepop, hapmap
 from openadmix.io.formats.lines import numbered_lines
 from openadmix.io.genotypes import Genotypes
 
 Reader = Callable[[Path, Path | None], Genotypes]
 
 PROBED_LINES, PROBED_CHARACTERS = 200, 1000
-BEAGLE = re.compile(r"(?i)marker\s+allele\S+\s+allele|\S+\s+[0-3ACGT]\s+[0-3ACGT](\s+[01]\.\d+){3}")
+BEAGLE = re.compile(r"(?i)#?marker[\s,;]+allele|\S+\s+[0-3ACGT]\s+[0-3ACGT](\s+[01]\.\d+){3}")
 OXFORD = re.compile(r"(\S+\s+){2,3}\d+\s+\S+\s+\S+(\s+[01](\.\d+)?){3}(\s|$)")
 
 
@@ -33,10 +33,7 @@ def is_oxford(path: Path) -> bool:
 def reader_by_content(path: Path) -> Reader | None:
     lines = _first_lines(path, PROBED_LINES)
     if ".beagle" in path.name.lower() or (lines and BEAGLE.match(lines[0])):
-        raise InputError(
-            f"{path} is a Beagle file, and genotype likelihoods are not read. Call genotypes and give them as VCF or "
-            ".bed or, at low depth, use a program for likelihoods such as NGSadmix."
-        )
+        return beagle.open_beagle
     if any(map(hapmap.HEADER.match, lines)):
         return hapmap.open_hapmap
     if any(map(consumer.HEADER.match, lines)) or (lines and _is_consumer_record(lines[-1])):

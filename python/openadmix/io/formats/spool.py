@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from openadmix import _core, runtime
+from openadmix.arrays import Counts
 from openadmix.errors import InputError, writing
 from openadmix.io.formats.bed import BED_HEADER
 from openadmix.io.genotypes import Genotypes
@@ -33,10 +34,12 @@ class Spool:
         if counts.size:
             self.write(_core.Packed.pack(counts).bed_rows(runtime.workers()).data)
 
-    def genotypes(self, samples: pl.DataFrame, variants: pl.DataFrame, *companions: Path) -> Genotypes:
-        return Genotypes(
-            open_rows(self.path, len(variants), len(samples)), samples, variants, (self._source, *companions)
-        )
+    def genotypes(
+        self, samples: pl.DataFrame, variants: pl.DataFrame, *companions: Path, table: Counts | None = None
+    ) -> Genotypes:
+        """With a `table`, the rows hold genotype likelihoods."""
+        packed = open_rows(self.path, len(variants), len(samples), table)
+        return Genotypes(packed, samples, variants, (self._source, *companions))
 
 
 @contextmanager

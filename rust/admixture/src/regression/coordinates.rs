@@ -5,7 +5,7 @@ use genotypes::lanes::{LANES, Lanes};
 
 use super::posterior::Posterior;
 use super::{Pass, place};
-use crate::tile::{each_call, each_tile, excess, if_called, inner, loaded};
+use crate::tile::{each_call, each_tile, excess, if_called, inner, loaded, reciprocal};
 use crate::triangle;
 
 /// A predicted frequency near 0 is mostly noise, so a call's variance is taken at no less than this many of the
@@ -25,12 +25,18 @@ pub(super) fn sum_count(k: usize) -> usize {
 pub(super) struct Scratch {
     /// For each population, a tile of its frequency less the mixture's.
     contrasts: Vec<[Lanes; LANES]>,
+    /// What a sample's own call does to each frequency, where that is the same at every SNP.
+    influences: Vec<Lanes>,
     tiles: [[Lanes; LANES]; 5],
 }
 
 impl Scratch {
     pub(super) fn new(k: usize) -> Self {
-        Self { contrasts: vec![[Lanes::ZERO; _]; k], tiles: [[Lanes::ZERO; _]; _] }
+        Self {
+            contrasts: vec![[Lanes::ZERO; _]; k],
+            influences: vec![Lanes::ZERO; k],
+            tiles: [[Lanes::ZERO; _]; _],
+        }
     }
 }
 
@@ -47,12 +53,23 @@ pub(super) fn add<S: Simd>(
     let (k, zero, one) = (pass.regression.k, f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
     let (q, weight) = (&pass.q[samples * k..][..k], pass.weights[samples].load(simd));
     let (codes, is_inside) = (posterior.block.samples_in_lanes(samples), !posterior.inverses.is_empty());
-    let Scratch { contrasts, tiles: [leverages, pulls, mixtures, weights, residuals] } = scratch;
+    let Scratch { contrasts, influences, tiles: [leverages, pulls, mixtures, weights, residuals] } = scratch;
+    let (is_own, mut leverage) = (is_inside && posterior.shared.is_empty(), zero);
+    for (a, inverse) in posterior.shared.chunks(k).enumerate() {
+        let mut influence = zero;
+        for b in 0..k {
+            influence = q[b].load(simd).mul_add(inverse[b], influence);
+        }
+        influences[a].store(influence);
+        leverage = influence.mul_add(q[a].load(simd), leverage);
+    }
     for (panel, predictors) in posterior.predictors.chunks(k + 1).enumerate() {
         each_tile!(S, ROWS, first => {
             // What the sample's own call does to each frequency, for each unit of its residual.
-            leverages[..ROWS].fill(Lanes::ZERO);
-            for a in 0..if is_inside { k } else { 0 } {
+            for row in 0..ROWS {
+                leverages[row].store(leverage);
+            }
+            for a in 0..if is_own { k } else { 0 } {
                 let influence = inner::<S, ROWS>(simd, q, &posterior.inverses[(panel * k + a) * k..], first);
                 for row in 0..ROWS {
                     contrasts[a][row].store(influence[row]);
@@ -72,12 +89,13 @@ pub(super) fn add<S: Simd>(
                 let variance = floored(mixture, pooled, error) * floored(-mixture + 1.0, others, error);
                 pulls[row].store(if is_inside { if_called(simd, weight * residual, code) } else { zero });
                 mixtures[row].store(if_called(simd, mixture, code));
-                weights[row].store(if_called(simd, weight * freedom * 2.0 / variance.max(1e-9), code));
+                weights[row].store(if_called(simd, weight * freedom * 2.0 * reciprocal(simd, variance.max(1e-9)), code));
                 residuals[row].store(if_called(simd, residual, code));
             });
             for a in 0..k {
                 for row in 0..ROWS {
-                    let others = (-pulls[row].load(simd)).mul_add(contrasts[a][row].load(simd), predictors[a].0[first + row]);
+                    let influence = if is_own { &contrasts[a][row] } else { &influences[a] }.load(simd);
+                    let others = (-pulls[row].load(simd)).mul_add(influence, predictors[a].0[first + row]);
                     contrasts[a][row].store(others - mixtures[row].load(simd));
                 }
             }

@@ -12,6 +12,10 @@ use crate::triangle;
 /// With more samples that lack a call in a tile, adding them all is quicker than picking those out.
 const SPARSE_ROWS: u32 = 6;
 
+/// A block's SNPs share the mean of their inverses if no leverage is then out by more than this. It is so unless
+/// a population is both small and often missing.
+const LEVERAGE_ERROR: f32 = 0.002;
+
 /// The triangles of δ'δ/s and of the inverse precision, where δ is p less the pooled m and s = m(1 − m); then the
 /// residual sum of squares over s, its degrees of freedom, and the number of SNPs.
 pub(super) fn moment_count(k: usize) -> usize {
@@ -25,6 +29,8 @@ pub(super) struct Posterior {
     pub(super) predictors: Vec<Lanes>,
     /// For each panel, the K × K inverse of the precision. Empty if the predictors are given.
     pub(super) inverses: Vec<Lanes>,
+    /// The mean of those, if it can stand for them all, and else empty.
+    pub(super) shared: Vec<f32>,
     /// For each panel, how far the pooled frequency falls for each allele that is left out.
     pub(super) dilutions: Vec<Lanes>,
     /// For each panel, whether it is the last of some linked SNPs.
@@ -50,7 +56,10 @@ impl Posterior {
                     set_lane(&mut self.predictors[index / LANES * (k + 1)..], index, row);
                 }
             }
-            Predictors::Shrunk(precision) => self.shrink(simd, pass, precision, turn.moments),
+            Predictors::Shrunk(precision) => {
+                self.shrink(simd, pass, precision, turn.moments);
+                self.share(simd, k, turn.snps.len());
+            }
         }
         for (panel, rows) in self.predictors.chunks(k + 1).zip(turn.predictors.chunks_mut(LANES * (k + 1))) {
             from_panel(panel, rows);
@@ -112,6 +121,30 @@ impl Posterior {
         }
         for (moment, total) in moments.iter_mut().zip(totals) {
             *moment = total.reduce_sum();
+        }
+    }
+
+    #[inline(always)]
+    fn share<S: Simd>(&mut self, simd: S, k: usize, snps: usize) {
+        self.shared.clear();
+        if !snps.is_multiple_of(LANES) {
+            return;
+        }
+        for entry in 0..k * k {
+            let mut sum = f32x16::splat(simd, 0.0);
+            for panel in self.inverses.chunks(k * k) {
+                sum += panel[entry].load(simd);
+            }
+            self.shared.push(sum.reduce_sum() / snps as f32);
+        }
+        let mut error = f32x16::splat(simd, 0.0);
+        for panel in self.inverses.chunks(k * k) {
+            for entry in (0..k * k).step_by(k + 1) {
+                error = error.max((panel[entry].load(simd) - self.shared[entry]).abs());
+            }
+        }
+        if error.simd_gt(LEVERAGE_ERROR).any_true() {
+            self.shared.clear();
         }
     }
 
