@@ -92,3 +92,20 @@ def separate_populations(seed, sizes, n_snps, fst=0.05, missing=0.0):
 
 def child(rng, mother, father):
     return (rng.binomial(1, mother / 2) + rng.binomial(1, father / 2)).astype(np.int8)
+
+
+def random_reads(seed, calls, depth, error=0.01):
+    """Samples × SNPs × 3 likelihoods that add up to 1, from reads of these genotypes. `depth` may be by sample."""
+    rng, share = np.random.default_rng(seed), np.array([error, 0.5, 1 - error])
+    reads = rng.poisson(np.reshape(depth, (-1, 1)), calls.shape) * (calls >= 0)
+    counted = rng.binomial(reads, share[calls])[..., None]
+    likelihoods = share**counted * (1 - share) ** (reads[..., None] - counted)
+    return likelihoods / likelihoods.sum(axis=2, keepdims=True)
+
+
+def beagle_text(likelihoods):
+    """The same variants as `write_bed` gives, as ANGSD writes them."""
+    lines = ["\t".join(["marker", "allele1", "allele2", *np.repeat([f"Ind{i}" for i in range(len(likelihoods))], 3)])]
+    for j, row in enumerate(likelihoods.swapaxes(0, 1)):
+        lines.append("\t".join([f"1_{100 * j + 1}", "0", "2", *(f"{value:.6f}" for value in row.ravel())]))
+    return "\n".join(lines) + "\n"

@@ -159,3 +159,24 @@ def regression_sums(calls, q, weights, precision=None, given=None):
         parts[i, j] = weight * (calls[i, j] / 2 - h) * (p - h)
         information[i] += weight * np.outer(p - h, p - h)
     return parts, information
+
+
+def entry_terms(likelihoods, q, p):
+    """Each entry's log-likelihood, slope and curvature by h. Likelihoods are samples × SNPs × 3."""
+    none, one, two = np.moveaxis(likelihoods, 2, 0)
+    h = np.asarray(q, float) @ np.asarray(p, float).T
+    total = none * (1 - h) ** 2 + 2 * one * h * (1 - h) + two * h**2
+    slope = 2 * ((one - none) * (1 - h) + (two - one) * h) / total
+    return np.log(total), slope, slope**2 - 2 * (none - 2 * one + two) / total
+
+
+def em_with_likelihoods(likelihoods, q, p, steps, moves_p=True):
+    for _ in range(steps):
+        h = q @ p.T
+        copies = 2 * h + entry_terms(likelihoods, q, p)[1] * h * (1 - h)
+        counted, other = copies / h, (2 - copies) / (1 - h)
+        shares = q * (counted @ p + other @ (1 - p))
+        if moves_p:
+            p = (p * (counted.T @ q) / (p * (counted.T @ q) + (1 - p) * (other.T @ q))).clip(BOUND, 1 - BOUND)
+        q = shares / shares.sum(axis=1, keepdims=True)
+    return q, p

@@ -71,3 +71,13 @@ def test_threads_and_instruction_sets_change_nothing(simd):
     for first, second, third in zip(one, many, other, strict=True):
         assert_array_equal(first, second)
         assert_allclose(third, first, rtol=1e-3, atol=1e-3 * np.abs(first).mean())
+
+
+def test_large_populations_share_one_inverse_and_are_still_left_out():
+    calls, q, ploidy, precision = case(0, 200, 32, 2, 0.01)
+    found = CpuEngine(oa.open_genotypes(calls)).regress(q, Terms(), Predictors(precision), linked=32).sums[:, :2]
+    exact = twins.regression_sums(calls, q, ploidy / 2, precision)[0].sum(axis=1)
+    kept_in = twins.regression_sums(
+        calls, q, ploidy / 2, given=twins.shrunk_frequencies(calls, q, ploidy / 2, precision)
+    )
+    assert 0 < np.abs(found - exact).mean() < 0.02 * np.abs(kept_in[0].sum(axis=1) - exact).mean()

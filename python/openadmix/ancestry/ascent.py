@@ -62,6 +62,11 @@ class Ascent:
         """What the last good sweep gained."""
         return self._gains[-1]
 
+    @property
+    def modelled_gain(self) -> float:
+        """What the last Newton steps of P and Q gain by their models."""
+        return self._modelled_gains[-1]
+
     def step(self) -> None:
         trial, method = self._trial, self._method
         sweep = trial.sweep(method)

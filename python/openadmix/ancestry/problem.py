@@ -32,6 +32,8 @@ CALLS_PER_POPULATION = 50
 NOISY_SE = 0.2
 # The log-likelihood left to gain for each entry of a refitted P: it is then within a twentieth of its standard error.
 REFIT_GAIN = 1e-3
+# With Q held, a Newton step that gains little leaves no more than this share of that, so no sweep need confirm it.
+NEWTON_LEAVES = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +179,8 @@ class Problem:
         basis = floats(np.linalg.solve(gram, q.T @ point.q + 1e-3 * np.eye(q.shape[1])).T)
         start = Point(q, _core.rebase(runtime.workers(), point.p, None, basis))
         ascent = Ascent(self.engine.on(self.engine.genotypes), replace(self.terms, fixed_q=True), start)
-        ascent.run(REFIT_GAIN * q.shape[1] / len(q), defaults.MAX_SWEEPS)
+        last_gain = REFIT_GAIN * point.p.size / NEWTON_LEAVES
+        ascent.run(REFIT_GAIN * q.shape[1] / len(q), defaults.MAX_SWEEPS, lambda own: own.modelled_gain < last_gain)
         return ascent.ahead
 
     def for_all_variants(self, reference: Reference) -> Reference:

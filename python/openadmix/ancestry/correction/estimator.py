@@ -6,6 +6,7 @@ import numpy as np
 
 from openadmix import runtime
 from openadmix.ancestry.correction import corners, support
+from openadmix.ancestry.correction.blending import blended
 from openadmix.ancestry.correction.coordinates import Coordinates
 from openadmix.ancestry.correction.intervals import Errors
 from openadmix.ancestry.correction.prior import fitted_prior
@@ -55,10 +56,14 @@ def corrected(view: View, ml: Point) -> Correction:
     q = ml.q
     for _ in range(MAX_ROUNDS):
         correction = _round(view, ml, q)
-        moves, q = np.abs(correction.q - q), correction.q
-        # A sample that was far out of place has misled the others, through the frequencies.
+        # A sample that was far out of place has misled the others, through the frequencies. One that only gains
+        # in its main population, from many small losses, has not.
+        is_main = q == q.max(axis=1, keepdims=True)
+        moves, q = np.where(is_main, q - correction.q, np.abs(correction.q - q)), correction.q
         if ((moves > FAR_MOVE) & (moves > FAR_ERRORS * correction.errors.se)).any(axis=1).mean() <= MISPLACED_SHARE:
             break
+    if view.engine.genotypes.has_likelihoods and (free := ~np.broadcast_to(view.terms.fixed_q, len(q))).any():
+        q[free] = blended(view.engine.genotypes, q[free], correction.errors.se[free], ml.q[free])
     return correction
 
 
