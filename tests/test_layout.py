@@ -7,7 +7,17 @@ from pathlib import Path
 import openadmix as oa
 from openadmix.cli import commands
 
-LEVELS = {"io": 1, "compute": 2, "aims": 3, "ancestry": 4, "association": 5, "evaluate": 5, "plot": 6, "cli": 7}
+LEVELS = {
+    "io": 1,
+    "compute": 2,
+    "aims": 3,
+    "components": 3,
+    "ancestry": 4,
+    "association": 5,
+    "evaluate": 5,
+    "plot": 6,
+    "cli": 7,
+}
 
 
 def test_imports_run_one_way():

@@ -19,6 +19,7 @@ THREADED_SAMPLES = 800
 
 _workers: ContextVar[_core.Workers | None] = ContextVar("workers", default=None)
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
+_dropped: ContextVar[list[str] | None] = ContextVar("dropped", default=None)
 _libraries = cache(ThreadpoolController)
 
 
@@ -40,6 +41,26 @@ def workers(threads: int | None = None) -> _core.Workers:
 def note(text: str) -> None:
     """Tells the user something that they should know about the result."""
     (_progress.get() or Progress(quiet=False)).note(text)
+
+
+def note_dropped(text: str, for_record: str | None = None) -> None:
+    """A note of data that were left out. The record of a result keeps it too, if need be in other words."""
+    note(text)
+    if (dropped := _dropped.get()) is not None:
+        dropped.append(for_record or text)
+
+
+@contextmanager
+def collecting_dropped() -> Iterator[list[str]]:
+    with _dropped.set(dropped := list[str]()):
+        yield dropped
+
+
+@contextmanager
+def hushed() -> Iterator[None]:
+    """For a second look at something of which the user has been told already."""
+    with _progress.set(Progress(quiet=True)):
+        yield
 
 
 def status(text: str) -> None:

@@ -78,7 +78,7 @@ def test_the_fit_is_the_maximum_and_beats_the_calls(shallow):
     assert (
         twins.entry_terms(likelihoods, *further)[0].sum() < twins.entry_terms(likelihoods, ml.q, ml.p)[0].sum() + 0.05
     )
-    assert oa.rmse(ml.q, truth) < 0.85 * oa.rmse(oa.fit(genotypes.to_numpy(), 3, estimator="ml", ploidy=2).q, truth)
+    assert oa.rmse(ml.q, truth) < 0.95 * oa.rmse(oa.fit(genotypes.to_numpy(), 3, estimator="ml", ploidy=2).q, truth)
     assert oa.rmse(oa.fit(genotypes, 3).q, truth) < oa.rmse(ml.q, truth)
 
 

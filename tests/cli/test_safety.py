@@ -23,6 +23,7 @@ RUNS = {
     "project": "project ../c.2.model ../c.bed --bootstrap 3",
     "aims": "aims ../c.bed -k 2 --aims 50,100 --gap --shuffles 2",
     "kinship": "kinship ../c.bed --relatives --pcs 2",
+    "pca": "pca ../c.bed --pcs 2 --project ../others.vcf",
     "select": "select ../c.bed --pheno ../y.csv --pheno-name y --n-lambdas 5",
     "scan": "scan ../c.bed --pheno ../y.csv --pheno-name y",
     "score": "score ../c.model ../c.bed",

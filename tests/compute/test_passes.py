@@ -9,8 +9,8 @@ from openadmix import runtime
 from openadmix.aims.packed import PackedFeatures
 from openadmix.aims.seeding import principal_scores
 from openadmix.compute.cpu import CpuEngine
-from openadmix.compute.pca import principal_components
 from openadmix.compute.steps import Fold
+from openadmix.compute.survey import principal_components
 from support import random_calls, random_shape
 
 

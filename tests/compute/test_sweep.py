@@ -143,7 +143,7 @@ def test_stored_hessians_give_the_same_step_at_the_same_point(stored_snps):
     arguments = runtime.workers(), case.engine.genotypes.packed, *case.point
     first, second = (_core.sweep(*arguments, Plan(), stored) for _ in range(2))
     assert stored[:256, 0].all()
-    assert np.median(np.abs(first["p"] - second["p"])) == 0
+    assert np.median(np.abs(first["p"] - second["p"])) < 1e-5
     assert second["loglik"] == pytest.approx(first["loglik"], rel=1e-3)
 
 

@@ -1,5 +1,4 @@
 import base64
-import json
 import re
 from html.parser import HTMLParser
 from itertools import combinations
@@ -97,7 +96,7 @@ class Report(HTMLParser):
             self.images.append(attributes["alt"])
 
     def handle_data(self, data):
-        self.text += data
+        self.text += f"{data} "
 
 
 def test_the_report_has_every_part_and_keeps_labels_as_text(cli, cohort):
@@ -110,7 +109,7 @@ def test_the_report_has_every_part_and_keeps_labels_as_text(cli, cohort):
     report, known = Report("cohort.html"), Report("known.html")
     assert "script" not in report.tags | known.tags
     assert all(name in report.text and name in known.text for name in names)
-    assert len(report.images) == 11
+    assert len(report.images) == 13
     for phrase in (f"openadmix {oa.__version__}", "--maf 0.01", "5-fold", "best of 2 runs", "inflate Fst"):
         assert phrase in report.text
     assert "is recommended" in report.text
@@ -136,16 +135,3 @@ def test_the_report_never_mixes_filters(cli, cohort):
     assert "Left out K = 2" in cli("report", "cohort")
     assert "K = 2" not in " ".join(Report("cohort.html").images)
     assert "There is no fit under other" in cli("report", "other", status=1)
-
-
-def test_a_record_from_the_first_release_is_reported(cli, cohort):
-    cli("fit", cohort[0], "-k", 2)
-    record = json.loads(Path("cohort.2.json").read_text())
-    old = "k populations loglik converged sweeps seconds cv_error aic bic samples variants version inputs filters seed"
-    Path("cohort.2.json").write_text(
-        json.dumps({key: record[key] for key in old.split()} | {"options": {"aims": None}})
-    )
-    for ending in ("fst", "residuals", "intervals"):
-        Path(f"cohort.2.{ending}.tsv").unlink()
-    cli("report", "cohort")
-    assert len(Report("cohort.html").images) == 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from openadmix.aims.features import Features
 from openadmix.arrays import Doubles, Indices, Labels
-from openadmix.compute.pca import Components, clear_view, cluster_centres, leading_components
+from openadmix.compute.survey import Components, clear_view, cluster_centres, leading_components
 
 Seeding = Literal["pca", "kmeans++"]
 

@@ -10,8 +10,8 @@ from openadmix.ancestry.matching import nearest_columns
 from openadmix.ancestry.starts import on_simplex, proportions_from_scores
 from openadmix.arrays import Doubles, Floats, Indices, floats, spread
 from openadmix.compute.engine import Engine
-from openadmix.compute.pca import LEAST_VARIANCE, Components, cluster_centres, principal_components
 from openadmix.compute.steps import Point
+from openadmix.compute.survey import LEAST_VARIANCE, Components, cluster_centres, principal_components
 
 # Floors on the variance that scales a SNP. The highest scales none, and the lowest lets rare alleles count in full.
 VARIANCE_FLOORS = (LEAST_VARIANCE, 0.5, 0.002)

@@ -1,7 +1,7 @@
 """Choosing K."""
 
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,8 @@ class Recommendation(_Choice):
     """The K with the lowest of ADMIXTURE's cross-validation errors, if that is another."""
     has_families: bool = False
     """Whether a larger K predicts better, but only by giving close relatives a population of their own."""
+    ties: tuple[int, ...] = ()
+    """The other values of K whose predictions are not clearly worse than the best."""
 
     def __str__(self) -> str:
         text = f"K = {self.k} is recommended: no larger K predicts hidden calls clearly better."
@@ -56,13 +58,14 @@ def recommend(records: Iterable[Mapping[str, Any]]) -> Recommendation | None:
     if len(validated) < 2:
         return None
     ks = sorted(validated)
+    ties: list[int] = []
     chosen = lowest = min(ks, key=lambda k: validated[k]["cv_error"])
     if all(record.get("stretch_errors") for record in validated.values()):
         errors = np.array([validated[k]["stretch_errors"] for k in ks])
         # Every K is tried on the same calls, so their differences are far surer than the errors themselves.
         behind = errors - errors[errors.sum(axis=1).argmin()]
         spreads = behind.std(axis=1) * np.sqrt(behind.shape[1])
-        chosen = ks[int(np.argmax(behind.sum(axis=1) <= CLEARLY_BETTER * spreads))]
+        chosen, *ties = compress(ks, behind.sum(axis=1) <= CLEARLY_BETTER * spreads)
     predictive = chosen
     for smaller, larger in reversed([*pairwise(ks[: ks.index(chosen) + 1])]):
         if (validated[larger].get("families") or 0) - (validated[smaller].get("families") or 0) < larger - smaller:
@@ -73,4 +76,5 @@ def recommend(records: Iterable[Mapping[str, Any]]) -> Recommendation | None:
     )
     recommendation.lowest_cv = None if lowest == chosen else lowest
     recommendation.has_families = chosen < predictive
+    recommendation.ties = () if chosen < predictive else tuple(ties)
     return recommendation

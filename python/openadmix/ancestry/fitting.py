@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from openadmix import checks, defaults, runtime
+from openadmix import _core, checks, defaults, runtime
 from openadmix.ancestry.acceleration import Acceleration
 from openadmix.ancestry.bootstrap import Blocks, resample
 from openadmix.ancestry.correction.estimator import Correction, corrected, projected
@@ -20,6 +20,7 @@ from openadmix.ancestry.matching import following, with_columns
 from openadmix.ancestry.model import Model
 from openadmix.ancestry.optimiser import MethodName, Optimiser, Start
 from openadmix.ancestry.problem import Given, Problem
+from openadmix.ancestry.records import Record
 from openadmix.ancestry.result import Fit, Study
 from openadmix.ancestry.runs import Optimum, Runner, best_of, in_modes
 from openadmix.ancestry.views import View
@@ -29,6 +30,7 @@ from openadmix.compute.engines import Device, open_engine
 from openadmix.compute.steps import Point, Sparsity
 from openadmix.errors import InputError
 from openadmix.io.genotypes import digest_of
+from openadmix.io.labels import Labels, name_of
 from openadmix.io.sources import FilePath, Source
 from openadmix.io.variants_only import refuse_variants_only
 
@@ -47,7 +49,8 @@ def fit_range(
     cv: int | bool = False,
     bootstrap: int | bool = False,
     aims: int | None = None,
-    supervised: Iterable[object] | None = None,
+    supervised: Labels | None = None,
+    labels: Labels | None = None,
     fixed_q: ArrayLike | None = None,
     fixed_p: ArrayLike | Model | None = None,
     all_chromosomes: bool = False,
@@ -90,7 +93,7 @@ def fit_range(
     with (
         runtime.running(threads, quiet),
         checkpoint,
-        open_engine(genotypes, device, client, scratch, calls_for) as engine,
+        open_engine(genotypes, device, client, scratch, calls_for, labels) as engine,
     ):
         genotypes = engine.genotypes
         if fixed_p is None:
@@ -115,7 +118,13 @@ def fit_range(
         checkpoint.begin(problem.dataset, options | {"k": given.ks, "the digest of labels and ploidy": known})
         # The estimator changes nothing that a checkpoint holds, so a run may be resumed with another.
         options = {"estimator": estimator} | options
-        study = _study(problem, optimiser, options, checkpoint, time.perf_counter() - started)
+        origin = {
+            "supervised": name_of(supervised),
+            "labels": None,
+            **genotypes.provenance,
+            "version": _core.__version__,
+        }
+        study = _study(problem, optimiser, options, origin, checkpoint, time.perf_counter() - started)
         if (few := study[given.ks[-1]].samples["few_calls"].to_numpy()).any():
             runtime.note(f"Too few calls for the proportions to mean much, in {genotypes.name_samples(few)}.")
         return study
@@ -165,7 +174,12 @@ def _how_many(name: str, value: int | bool | None, usual: int, most: int) -> int
 
 
 def _study(
-    problem: Problem, optimiser: Optimiser, options: dict[str, Any], checkpoint: Checkpoint, seconds: float
+    problem: Problem,
+    optimiser: Optimiser,
+    options: dict[str, Any],
+    origin: Record,
+    checkpoint: Checkpoint,
+    seconds: float,
 ) -> Study:
     engine, terms, ks = problem.engine, problem.terms, problem.given.ks
     blocks = Blocks.of(engine.genotypes.variants) if options["bootstrap"] else None
@@ -182,7 +196,7 @@ def _study(
         k: blocks and resample(engine, terms, point, blocks, options["bootstrap"], optimiser, checkpoint)
         for k, point in points.items()
     }
-    fits = {k: _result(problem, point, optima[k], options, seconds) for k, point in points.items()}
+    fits = {k: _result(problem, point, optima[k], options, origin, seconds) for k, point in points.items()}
     return Study({k: replace(fit, cv=errors.get(k), bootstrap=spreads[k]) for k, fit in fits.items()})
 
 
@@ -194,7 +208,9 @@ def _correction(problem: Problem, ml: Point) -> Correction | None:
     return None if given.p or view.terms.sparsity else corrected(view, ml)
 
 
-def _result(problem: Problem, ml: Point, optima: list[Optimum], options: dict[str, Any], seconds: float) -> Fit:
+def _result(
+    problem: Problem, ml: Point, optima: list[Optimum], options: dict[str, Any], origin: Record, seconds: float
+) -> Fit:
     k, sparsity, started = ml.q.shape[1], problem.all_terms.sparsity, time.perf_counter()
     names = problem.given.names or tuple(f"pop{column + 1}" for column in range(k))
     point, correction = ml, _correction(problem, ml) if options["estimator"] == "corrected" else None
@@ -226,11 +242,14 @@ def _result(problem: Problem, ml: Point, optima: list[Optimum], options: dict[st
         objective=best.loglik,
         runs=in_modes(optima, ml.q),
         fitted_p=not np.all(problem.terms.fixed_p),
+        origin=origin | {"aims_score": problem.aims and float(problem.aims.scores.sum())},
         dataset=problem.dataset,
         markers=problem.engine.genotypes.digest,
         estimator="corrected" if is_corrected else "ml",
         uncorrected=uncorrected,
         from_likelihoods=problem.genotypes.has_likelihoods,
-        _errors=correction.errors if correction else None,
+        labels=labels if (labels := problem.genotypes.samples.select("^(super)?population$")).width else None,
+        _bounds=correction.errors.bounds(point.q) if correction else None,
+        _genotypes=problem.genotypes,
         _reference=problem.for_all_variants(correction.reference) if correction and is_corrected else None,
     )

@@ -15,7 +15,7 @@ from openadmix.ancestry.race import Entrant, race
 from openadmix.ancestry.starts import proportions_from_scores
 from openadmix.ancestry.views import View
 from openadmix.arrays import Floats
-from openadmix.compute.pca import Components, cluster_centres
+from openadmix.compute.survey import Components, cluster_centres
 
 # The populations added in each round. One finds the best swap; several find groups that must change together.
 SPARE_POPULATIONS = (1, 5, 1)

@@ -17,8 +17,8 @@ from openadmix.ancestry.search import SAME_GROUPS, Search
 from openadmix.ancestry.starts import proportions_from_frequencies
 from openadmix.ancestry.views import View
 from openadmix.arrays import Floats, spread
-from openadmix.compute.pca import first_shape, next_shape, survey
 from openadmix.compute.steps import Point
+from openadmix.compute.survey import first_shape, next_shape, survey
 
 # A thinned view's own noise is worth about ½ for each free entry of Q. Climbing to within this much an entry is enough.
 COARSE_GAIN = 0.01

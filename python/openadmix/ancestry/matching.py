@@ -15,7 +15,13 @@ MATCHED_SAMPLES = 100_000
 
 
 def as_proportions(q: ArrayLike) -> Doubles:
-    matrix = np.asarray(q, np.float64)
+    """From an array, or from anything that holds one as `q`, such as a fit."""
+    try:
+        matrix = np.asarray(q.q if isinstance(getattr(q, "q", None), np.ndarray) else q, np.float64)  # type: ignore[union-attr]
+    except TypeError, ValueError:
+        raise InputError(
+            f"Proportions must be a fit or a samples x K array of numbers, not {type(q).__name__}."
+        ) from None
     if matrix.ndim != 2 or matrix.size == 0 or not np.isfinite(matrix).all():
         raise InputError(
             f"Proportions must be a samples x K array of finite numbers; this has the shape {matrix.shape}."

@@ -24,6 +24,7 @@ from openadmix.compute.steps import Point, Sparsity, Terms
 from openadmix.errors import InputError
 from openadmix.io.chromosomes import find_autosomes
 from openadmix.io.genotypes import Genotypes, digest_of
+from openadmix.io.labels import Labels
 from openadmix.io.ploidy import haploid_region, resolve_ploidy
 
 # With fewer calls than this for each population, a sample's proportions are mostly noise.
@@ -51,7 +52,7 @@ class Given:
         cls,
         genotypes: Genotypes,
         k: int | Iterable[int] | None,
-        supervised: Iterable[object] | None,
+        supervised: Labels | None,
         fixed_q: ArrayLike | None,
         fixed_p: ArrayLike | Model | None,
     ) -> Self:

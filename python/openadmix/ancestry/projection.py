@@ -1,5 +1,6 @@
 """Ancestry of new samples in the populations of an earlier fit."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -33,9 +34,10 @@ def project(
     These options of `fit` apply: `estimator`, `bootstrap`, `ploidy`, `haploid`, `tol`, `max_sweeps`, `seed`,
     `checkpoint`, `resume`, `device`, `client` and `scratch`.
     """
-    if unknown := sorted(set(options) - {*RECORDED, "checkpoint", "resume", "device", "client", "scratch"}):
+    if unknown := sorted(set(options) - {*RECORDED, "checkpoint", "resume", "device", "client", "scratch", "labels"}):
         raise TypeError(f"project() got an unexpected keyword argument {unknown[0]!r}")
     with runtime.running(threads, quiet):
+        name = os.fspath(model) if isinstance(model, str | os.PathLike) else "a model in memory"
         model = model.model if isinstance(model, Fit) else model if isinstance(model, Model) else load_model(model)
         genotypes = open_genotypes(genotypes, scratch=options.get("scratch"))
         used = np.flatnonzero(model.variants["used"])
@@ -61,4 +63,5 @@ def project(
             f"The {len(p):,} variants that the genotypes share with the model say almost nothing of any sample's "
             "ancestry. Give genotypes that cover more of the model's variants."
         )
-    return replace(result, options={name: result.options[name] for name in RECORDED})
+    options = {option: result.options[option] for option in RECORDED}
+    return replace(result, options=options, origin={"model": name, **result.origin}, _genotypes=None)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from openadmix.arrays import Doubles
-from openadmix.association.blas import times
+from openadmix.compute.blas import times
 
 # A column is a mixture of the earlier ones if it has less than this share of its spread left over.
 COLLINEAR = 1e-4

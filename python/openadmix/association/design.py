@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from openadmix import runtime
 from openadmix.arrays import Doubles, Indices, floats
-from openadmix.association.blas import Reals, times
 from openadmix.association.features import Features, shape_of
+from openadmix.compute.blas import Reals, times
 from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.engine import Engine
 from openadmix.compute.moments import Moments

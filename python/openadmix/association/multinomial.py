@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from openadmix.arrays import Doubles, Flags
-from openadmix.association.blas import times
+from openadmix.compute.blas import times
 
 MAX_STEPS = 60
 # Of log-likelihood.

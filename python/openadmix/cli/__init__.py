@@ -10,6 +10,7 @@ from openadmix.cli.demo import demo
 from openadmix.cli.fit import fit
 from openadmix.cli.kinship import kinship
 from openadmix.cli.merge import merge
+from openadmix.cli.pca import pca
 from openadmix.cli.plot import plot
 from openadmix.cli.project import project
 from openadmix.cli.report import report
@@ -20,7 +21,23 @@ from openadmix.cli.simulate import simulate
 
 
 @click.group(
-    commands=[demo, fit, aims, project, plot, report, compare, kinship, scan, select, score, simulate, convert, merge],
+    commands=[
+        demo,
+        fit,
+        aims,
+        project,
+        pca,
+        plot,
+        report,
+        compare,
+        kinship,
+        scan,
+        select,
+        score,
+        simulate,
+        convert,
+        merge,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="openadmix", prog_name="openadmix")

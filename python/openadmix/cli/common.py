@@ -50,8 +50,10 @@ max_sweeps = click.option(
     "--max-sweeps", type=int, show_default=str(defaults.MAX_SWEEPS), help="Give up after so many."
 )
 haploid = click.option("--haploid", metavar="SPEC", help="Calls that count as one allele, such as male:23 or '*:Y,MT'.")
-fam = click.option("--fam", metavar="FILE", help="The samples of .Q files that have no IDs beside them.")
-sample_ids = click.option("--sample-ids", is_flag=True, help="Name samples too.")
+fam = click.option(
+    "--fam", metavar="FILE", help="The samples of files of proportions that have no IDs: a .fam file, or one ID a line."
+)
+sample_ids = click.option("--sample-ids", is_flag=True, help="Write each sample's ID under its bar.")
 labels = click.option("--labels", metavar="FILE", help="A table of the samples' populations, or fid to use the FIDs.")
 label_column = names("--label-column", "The population, and the superpopulation, in a table of labels.")
 id_column = names(

@@ -13,21 +13,19 @@ SAMPLES, VARIANTS, K, AIMS, RUNS = 1000, 50_000, 5, 5000, 2
 @common.running
 def demo(out: Path, seed: int) -> None:
     """Simulate a cohort, select AIMs, fit ancestry, compare it with the truth, and write a report."""
-    import polars as pl
-
-    from openadmix.aims.files import AIM_SUFFIXES
-    from openadmix.ancestry.files import BOOTSTRAP_ENDINGS, update_scores
+    from openadmix.ancestry.files import BOOTSTRAP_ENDINGS, study_suffixes, write_study
     from openadmix.ancestry.fitting import fit_range
-    from openadmix.evaluate.files import SIMULATION_SUFFIXES, study_suffixes, write_simulation, write_study
+    from openadmix.ancestry.records import update_scores
+    from openadmix.evaluate.files import SIMULATION_SUFFIXES, write_simulation
     from openadmix.evaluate.metrics import rmse
     from openadmix.evaluate.simulation import simulate
     from openadmix.io.results import ResultSet
     from openadmix.plot.bars import bar_plot
+    from openadmix.plot.canvas import save
     from openadmix.plot.report import write_report
-    from openadmix.plot.style import save
 
     prefix, ks = out / "demo", list(range(K - 2, K + 2))
-    suffixes = [*SIMULATION_SUFFIXES, *AIM_SUFFIXES, *study_suffixes(prefix, ks, RUNS), ".png"]
+    suffixes = [*SIMULATION_SUFFIXES, *study_suffixes(prefix, ks, RUNS, aims=True), ".png"]
     guarded = common.is_default("out")
     ResultSet(prefix, [*suffixes, ".cv.tsv", ".html"], guarded=guarded, unwritten=BOOTSTRAP_ENDINGS).check()
     with ResultSet(prefix, suffixes, guarded=guarded, unwritten=BOOTSTRAP_ENDINGS) as results:
@@ -35,9 +33,10 @@ def demo(out: Path, seed: int) -> None:
         write_simulation(results, truth)
         common.say(f"Simulated {SAMPLES:,} samples x {VARIANTS:,} SNPs from {K} populations.")
 
-        study = fit_range(truth.genotypes, ks, aims=AIMS, runs=RUNS, cv=True, seed=seed)
-        labels = pl.DataFrame({"population": [f"mostly {chr(ord('A') + main)}" for main in truth.q.argmax(axis=1)]})
-        write_study(results, study, truth.genotypes, labels, {"inputs": [results.paths[".bed"]]})
+        labels = [f"mostly {chr(ord('A') + main)}" for main in truth.q.argmax(axis=1)]
+        cohort = truth.genotypes.noting(inputs=[str(results.paths[".bed"])])
+        study = fit_range(cohort, ks, labels=labels, aims=AIMS, runs=RUNS, cv=True, seed=seed)
+        write_study(results, study)
         common.say(f"Selected {AIMS:,} AIMs, and fitted K = {ks[0]} to {ks[-1]}. {study.recommended}")
         common.say(f"Error in the ancestry proportions (RMSE against the truth): {rmse(study[K].q, truth.q):.4f}")
 

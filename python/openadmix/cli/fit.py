@@ -64,31 +64,28 @@ def fit(
 ) -> None:
     """Estimate ancestry proportions and allele frequencies, for one K or several."""
     from openadmix import checks
-    from openadmix.aims.files import AIM_SUFFIXES
     from openadmix.ancestry import fitting
-    from openadmix.ancestry.files import unwritten_endings, update_scores
-    from openadmix.evaluate.files import study_suffixes, write_study
+    from openadmix.ancestry.files import study_suffixes, unwritten_endings, write_study
+    from openadmix.ancestry.records import update_scores
 
     if ks is None and not supervised:
         raise click.UsageError("Missing option '-k'.")
     genotypes = inputs.open()
     columns = inputs.labels(labels, genotypes, label_column).to_dict() if labels else {}
-    levels = list(columns)
     if supervised:
         known = inputs.labels(supervised, genotypes, () if labels else label_column).get_columns()
         columns["label"] = next((level for level in known if [level.drop_nulls().n_unique()] == ks), known[0])
-    genotypes = inputs.filtered(genotypes, **columns)
+    genotypes = inputs.filtered(genotypes, **columns).noting(supervised=supervised, labels=labels)
     members = genotypes.samples["label"] if supervised else None
     ks = [checks.populations(k) for k in ks or [genotypes.samples["label"].drop_nulls().n_unique()]]
     runs = checks.whole_number("runs", options["runs"], 1, defaults.MAX_RUNS)
-    suffixes = [*(AIM_SUFFIXES if options["aims"] else ()), *study_suffixes(inputs.prefix(), ks, runs)]
+    suffixes = study_suffixes(inputs.prefix(), ks, runs, bool(options["aims"]))
     results = inputs.results(suffixes, genotypes, supervised, labels, unwritten=unwritten_endings(options))
     if options["cv"]:
         inputs.results([".cv.tsv"], genotypes, supervised, labels).check()
     with long_run.keeping(results, ks) as settings, results:
         study = fitting.fit_range(genotypes, ks, supervised=members, **options, **settings)
-        provenance = inputs.record(genotypes) | {"supervised": supervised, "labels": labels}
-        write_study(results, study, genotypes, genotypes.samples.select(levels) if labels else None, provenance)
+        write_study(results, study)
     results.written += update_scores(results.prefix, guarded=results.guarded or not options["cv"])
     for result in study.values():
         common.say(result.summary())

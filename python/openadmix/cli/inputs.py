@@ -102,7 +102,7 @@ class Inputs:
         return ResultSet(self.prefix(ending), suffixes, files, **settings)
 
     def record(self, genotypes: Genotypes) -> dict[str, object]:
-        return {"inputs": [str(path) for path in genotypes.files], "filters": self.filters, **self.facts}
+        return genotypes.provenance | self.facts
 
 
 def likelihood_inputs(command: Command) -> Command:
@@ -129,15 +129,15 @@ def genotype_inputs(command: Command) -> Command:
 
     @functools.wraps(command)
     def run(
-        names: tuple[str, ...], out: str | None, id_column: list[str], no_hash_check: bool, **arguments: Any
+        files: tuple[str, ...], out: str | None, id_column: list[str], no_hash_check: bool, **arguments: Any
     ) -> None:
         values = {name: arguments.pop(name) for name in (option.replace("-", "_") for option in FILTERS)}
         given = {name: value for name, value in values.items() if value is not None and value is not False}
-        command(inputs=Inputs(names, out, given, id_column, not no_hash_check), **arguments)
+        command(inputs=Inputs(files, out, given, id_column, not no_hash_check), **arguments)
 
     click.option("--no-hash-check", is_flag=True, help="Read a packed .geno although its IDs have been renamed.")(run)
     id_column(run)
     for option, settings in reversed(FILTERS.items()):
         click.option(f"--{option}", **settings)(run)
     click.option("-o", "--out", metavar="PREFIX", show_default="the input's stem", help="Where to write.")(run)
-    return click.argument("names", metavar="INPUT...", nargs=-1, required=True)(run)
+    return click.argument("files", metavar="INPUT...", nargs=-1, required=True)(run)

@@ -8,8 +8,6 @@ from openadmix.cli.inputs import Inputs, genotype_inputs
 
 if TYPE_CHECKING:
     from openadmix.association.kinship.genomic import Formula
-    from openadmix.io.genotypes import Genotypes
-    from openadmix.io.results import ResultSet
 
 DENSE_SAMPLES = 20_000
 
@@ -47,7 +45,11 @@ def kinship(
     """Estimate the kinship matrix, principal components and close relatives."""
     from openadmix import checks, runtime
     from openadmix.association.kinship import writing as files
+    from openadmix.association.kinship.genomic import whole_matrix
+    from openadmix.association.kinship.markers import Markers
     from openadmix.association.kinship.relatives import find_relatives
+    from openadmix.components.analysis import pca
+    from openadmix.components.result import EIGEN_SUFFIXES, write_eigen
     from openadmix.io.chromosomes import find_autosomes
 
     checks.components(pcs, least=0)
@@ -60,13 +62,17 @@ def kinship(
             )
         dense = genotypes.n_samples <= DENSE_SAMPLES
     # Other programs write files of these names too, so none is removed as stale.
-    suffixes = files.DENSE_SUFFIXES * dense + files.COMPONENT_SUFFIXES * bool(pcs) + files.RELATIVE_SUFFIXES * relatives
+    suffixes = files.DENSE_SUFFIXES * dense + EIGEN_SUFFIXES * bool(pcs) + files.RELATIVE_SUFFIXES * relatives
     if not suffixes:
         raise click.UsageError("There is nothing to write. Use --dense, --pcs or --relatives.")
     with inputs.results(suffixes, genotypes) as results:
         genotypes = genotypes if all_chromosomes else genotypes.subset(variants=find_autosomes(genotypes))
-        if dense or pcs:
-            _write_matrix(results, genotypes, dense, formula, pcs, seed)
+        if dense:
+            files.write_dense(
+                results, *whole_matrix(Markers.of(genotypes, all_chromosomes=True), formula), genotypes.samples
+            )
+        if pcs:
+            write_eigen(results, pca(genotypes, pcs, all_chromosomes=True, seed=seed))
         if relatives:
             found = find_relatives(genotypes, estimator="king" if king else "adjusted", all_chromosomes=True)
             files.write_relatives(results, found, genotypes.samples)
@@ -75,20 +81,3 @@ def kinship(
                 f"{found.unrelated.sum():,} of the {genotypes.n_samples:,} samples make an unrelated set."
             )
     common.say_written(results)
-
-
-def _write_matrix(results: ResultSet, genotypes: Genotypes, dense: bool, formula: Formula, pcs: int, seed: int) -> None:
-    from openadmix.association.kinship.components import principal_components
-    from openadmix.association.kinship.genomic import whole_matrix
-    from openadmix.association.kinship.markers import Markers
-    from openadmix.association.kinship.matrix import Kinship
-    from openadmix.association.kinship.writing import write_components, write_dense
-
-    source: Genotypes | Kinship = genotypes
-    if dense:
-        matrix, counts = whole_matrix(Markers.of(genotypes, all_chromosomes=True), formula)
-        write_dense(results, matrix, counts, genotypes.samples)
-        source = Kinship(matrix)
-    if pcs:
-        vectors, eigenvalues = principal_components(source, pcs, all_chromosomes=True, seed=seed)
-        write_components(results, vectors, eigenvalues, genotypes.samples)

@@ -30,23 +30,22 @@ def project(
 ) -> None:
     """Estimate new samples' ancestry in the populations of a PREFIX.K.model."""
     from openadmix.ancestry import projection
-    from openadmix.ancestry.files import unwritten_endings, update_scores, write_fit, write_rows
+    from openadmix.ancestry.files import FREQUENCY_ENDINGS, study_suffixes, unwritten_endings, write_study
     from openadmix.ancestry.model import load_model
-    from openadmix.evaluate.files import study_suffixes
+    from openadmix.ancestry.records import update_scores
+    from openadmix.ancestry.result import Study
     from openadmix.io.model_sites import with_model_sites
 
     model = load_model(model_file)
     genotypes, ks = with_model_sites(model.variants.filter("used"), inputs.open()), [len(model.populations)]
     columns = inputs.labels(labels, genotypes, label_column).to_dict() if labels else {}
-    genotypes = inputs.narrowed(genotypes, **columns)
+    genotypes = inputs.narrowed(genotypes, **columns).noting(labels=labels, model=model_file)
     suffixes = study_suffixes(inputs.prefix(".projected"), ks)
-    unwritten = [".P", ".model", ".fst.tsv", ".residuals.tsv", *unwritten_endings(options)]
+    unwritten = [*FREQUENCY_ENDINGS, *unwritten_endings(options)]
     results = inputs.results(suffixes, genotypes, model_file, labels, ending=".projected", unwritten=unwritten)
     with long_run.keeping(results, ks) as settings, results:
         result = projection.project(model, genotypes, **options, **settings)
-        levels = genotypes.samples.select(list(columns)) if labels else None
-        write_rows(results, result, levels)
-        write_fit(results, result, levels, inputs.record(genotypes) | {"model": model_file, "labels": labels})
+        write_study(results, Study({result.k: result}))
     update_scores(results.prefix)
     common.say(result.summary())
     common.say_written(results)

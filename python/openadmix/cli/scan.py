@@ -26,8 +26,8 @@ def scan(inputs: Inputs, pheno_name: list[str], seed: int, **settings: Any) -> N
     from openadmix.association.scan.result import SUFFIXES, suffixes_of
     from openadmix.association.scan.scanning import Cohort, Scanning, scan_cohort
     from openadmix.cli.select.cohort import read_cohort
+    from openadmix.plot.canvas import save
     from openadmix.plot.scan import manhattan_plot, qq_plot
-    from openadmix.plot.style import save
 
     options = {name: value for name, value in settings.items() if value not in (None, (), [])}
     tables = {name: options.get(name) for name in ("pheno", "covar", "kinship", "group")}

@@ -12,6 +12,7 @@ from openadmix.compute.cuda import CudaEngine, card
 from openadmix.compute.engine import Engine, LocalEngine
 from openadmix.errors import DeviceError
 from openadmix.io.genotypes import Genotypes
+from openadmix.io.labels import Labels, labelled
 from openadmix.io.sources import FilePath, Source, open_calls, open_genotypes
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ def open_engine(
     client: Client | str | None = None,
     scratch: FilePath | None = None,
     calls_for: str = "",
+    labels: Labels | None = None,
 ) -> Iterator[Engine]:
     """Workers on a cluster get genotypes that are in no .bed through a temporary one in the folder `scratch`.
 
@@ -41,6 +43,7 @@ def open_engine(
         card()
     calls_for = "A GPU" if device == "cuda" else "A cluster" if client is not None else calls_for
     genotypes = open_calls(source, calls_for, scratch) if calls_for else open_genotypes(source, scratch=scratch)
+    genotypes = labelled(genotypes, labels)
     if client is None:
         yield local_engine(genotypes, device)
         return

@@ -11,6 +11,7 @@ from openadmix.ancestry.matching import as_proportions, match_columns, padded, s
 from openadmix.errors import InputError
 from openadmix.forks import refuse_forks
 from openadmix.io.labels import Labels, levels_of_rows
+from openadmix.io.named_rows import samples_among
 
 
 def rmse(q: ArrayLike, reference: ArrayLike) -> float:
@@ -65,6 +66,7 @@ def compare(
     refuse_forks()
     matrices = {name: as_proportions(q) for name, q in estimates.items()}
     first = next(iter(matrices.values()))
+    samples = samples_among(estimates.values()) if samples is None else samples
     names = None if labels is None else levels_of_rows(labels, len(first), samples)[:, 0]
     rows = []
     for name, q in matrices.items():

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,16 @@ def filter_genotypes(
     ):
         if share is not None:
             checks.number(name, share, 0, most)
+    given: dict[str, object] = {
+        "keep": keep,
+        "remove": remove,
+        "extract": extract,
+        "exclude": exclude,
+        "chr": chromosomes,
+    }
+    given |= {"mind": mind, "geno": geno, "maf": maf, "mac": mac, "one_per_contig": one_per_contig or None}
+    filters = {name: _for_record(value) for name, value in given.items() if value is not None}
+    filters |= {} if indep_pairwise is None else {"indep_pairwise": [*map(str, indep_pairwise)]}
     with runtime.running(threads, quiet):
         view = open_genotypes(genotypes)
         if keep is not None:
@@ -93,15 +104,19 @@ def filter_genotypes(
             view = _narrow(view, "--one-per-contig", variants=_best_of_each_contig(view))
         if indep_pairwise is not None:
             view = _narrow(view, "--indep-pairwise", variants=unlinked(view, indep_pairwise))
-    return view
+    return view.noting(filters=view.origin.get("filters", {}) | filters) if filters else view
+
+
+def _for_record(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value if isinstance(value, str | Real) else "LIST"
 
 
 def _narrow(view: Genotypes, option: str, **which: Flags) -> Genotypes:
     ((rows, kept),) = which.items()
     if not kept.any():
         raise InputError(f"{option} leaves none of the {len(kept):,} {rows}.")
-    runtime.note(f"{option} dropped {len(kept) - kept.sum():,} {rows}, leaving {kept.sum():,}.")
-    narrowed = view.subset(**which)
+    runtime.note(text := f"{option} dropped {len(kept) - kept.sum():,} {rows}, leaving {kept.sum():,}.")
+    narrowed = view.subset(**which).noting([text])
     if rows == "samples" and len(emptied := _emptied(view.samples, narrowed.samples)):
         runtime.note(f"{option} left no sample of {few(emptied, NAMES_IN_A_MESSAGE)}.")
     return narrowed

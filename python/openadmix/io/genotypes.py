@@ -2,11 +2,11 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -46,6 +46,8 @@ class Genotypes:
     variants: pl.DataFrame
     files: tuple[Path, ...] = ()
     reserve: Reserve | None = None
+    origin: Mapping[str, Any] = field(default_factory=dict)
+    """The filters, what was dropped, and where any labels came from."""
 
     def __repr__(self) -> str:
         kind = ", as likelihoods" * self.has_likelihoods
@@ -63,6 +65,18 @@ class Genotypes:
     def has_likelihoods(self) -> bool:
         """Whether fits use genotype likelihoods, rather than calls."""
         return self.packed.has_likelihoods
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """For a result's record: the files, and the `origin`."""
+        return {"inputs": [str(path) for path in self.files], "filters": {}, **self.origin}
+
+    def noting(self, dropped: Sequence[str] = (), **facts: object) -> Self:
+        """With more in its `origin`."""
+        earlier = {"dropped": [*self.origin.get("dropped", ()), *dropped]} if dropped else {}
+        noted = replace(self, origin={**self.origin, **earlier, **facts})
+        vars(noted).update({name: value for name, value in vars(self).items() if name not in vars(noted)})
+        return noted
 
     def called(self, purpose: str = "This") -> Self:
         """The same genotypes as calls, which a VCF may hold beside its likelihoods. `purpose` is named if not."""

@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from openadmix import runtime
 from openadmix.errors import InputError
+from openadmix.io.genotypes import Genotypes
 from openadmix.io.tables import IdColumn, column_named, read_sample_table
 from openadmix.io.text import read_lines, without_missing
 from openadmix.io.values import carries_ids, join_values
@@ -16,7 +18,7 @@ from openadmix.io.values import carries_ids, join_values
 LEVELS = ("population", "superpopulation")
 POPULATION_HEADING = re.compile(r"(pop(ulation)?|label|group)s?", re.IGNORECASE)
 
-Labels = Iterable[object] | pl.DataFrame
+Labels = str | os.PathLike[str] | Iterable[object] | pl.DataFrame
 
 
 def read_labels(
@@ -75,7 +77,11 @@ def as_labels(labels: Labels, samples: pl.DataFrame | int, name: str = "labels")
 
 
 def as_levels(labels: Labels, samples: pl.DataFrame | int, name: str = "labels") -> pl.DataFrame:
-    """`as_labels` for a frame that may hold populations and superpopulations."""
+    """`as_labels` for a file or a frame that may hold populations and superpopulations."""
+    if isinstance(labels, str | os.PathLike):
+        return read_labels(labels, samples)
+    if not isinstance(labels, Iterable | pl.DataFrame):
+        raise InputError(f"{name} must be a path, a dict, a list or a column, not {type(labels).__name__}.")
     if not isinstance(samples, int) and (joined := join_values(name, labels, samples)) is not None:
         labels = pl.DataFrame(_nested(name, {level.name: _as_text(level) for level in joined}, "Give only one."))
     elif isinstance(labels, Mapping):
@@ -89,6 +95,19 @@ def as_levels(labels: Labels, samples: pl.DataFrame | int, name: str = "labels")
     if len(frame) != (count := samples if isinstance(samples, int) else len(samples)):
         raise InputError(f"There are {len(frame):,} {name} for {count:,} samples. Give None where it is unknown.")
     return frame
+
+
+def labelled(genotypes: Genotypes, labels: Labels | None) -> Genotypes:
+    """With the labels among the samples' columns, where they follow any choice of samples."""
+    if labels is None:
+        return genotypes
+    samples = genotypes.samples.drop(LEVELS, strict=False).hstack(as_levels(labels, genotypes.samples))
+    return replace(genotypes, samples=samples).noting(labels=name_of(labels))
+
+
+def name_of(labels: Labels | None) -> str | None:
+    """For a record."""
+    return os.fspath(labels) if isinstance(labels, str | os.PathLike) else None if labels is None else "given in Python"
 
 
 def levels_of_rows(labels: Labels, n_rows: int, samples: pl.DataFrame | None) -> pl.DataFrame:

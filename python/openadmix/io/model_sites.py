@@ -35,7 +35,9 @@ def with_model_sites(model: pl.DataFrame, cohort: Genotypes) -> Genotypes:
     packed = _core.Packed.stack([cohort.packed, reserve.packed.select_snps(added["row"].to_numpy() - count)])
     variants = pl.concat([cohort.variants, added.drop("row")], how="diagonal")
     order = variants.select(pl.arg_sort_by(pl.int_range(pl.len()).min().over("chromosome"), "position"))
-    return Genotypes(packed, cohort.samples, variants, cohort.files).subset(variants=np.asarray(order.to_series()))
+    return replace(cohort, packed=packed, variants=variants, reserve=None).subset(
+        variants=np.asarray(order.to_series())
+    )
 
 
 def _fitting(ours: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:

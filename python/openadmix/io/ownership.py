@@ -29,6 +29,8 @@ TOGETHER_SECONDS = 1.0
 HEADERS = {
     ".samples.tsv": r"FID IID calls ploidy few_calls( population( superpopulation)?)?",
     ".variants.tsv": r"id chromosome position counted other used",
+    ".pca.tsv": r"FID IID calls projected( population( superpopulation)?)?",
+    ".loadings.tsv": r"chromosome id cm position a1 a2 mean scale( PC\d+)+",
     ".residuals.tsv": r"(IID|population) samples( \d+)+",
     ".cv.tsv": r"k cv_error cv_se loglik aic bic( prediction_error.*)?",
     ".aims.tsv": r"id chromosome position a1 a2 rank score( clusters)?",

@@ -11,10 +11,12 @@ import numpy as np
 import polars as pl
 
 from openadmix.arrays import Doubles
-from openadmix.errors import InputError, reading
+from openadmix.errors import InputError
 from openadmix.io.formats.columns import read_columns
 from openadmix.io.ids import match_all_samples
+from openadmix.io.name_lists import read_names
 from openadmix.io.results import read_result
+from openadmix.io.structure_output import read_structure_output
 from openadmix.io.text import Row, read_lines, separators, split_rows
 
 # Two decimals for each of many populations can be this far off.
@@ -31,9 +33,31 @@ class Proportions(NamedTuple):
 
 
 def read_q(name: str | os.PathLike[str]) -> Proportions:
-    """Reads a row for each sample, with or without a header and IDs, or a row for each population."""
+    """Reads ancestry proportions as any program writes them.
+
+    Parameters
+    ----------
+    name : str or path
+        A table with a row for each sample, with or without a header and IDs, or with a row for each population. Or
+        the results file of STRUCTURE, or the output of CLUMPP.
+
+    Returns
+    -------
+    q : array
+        Samples × K.
+    samples : DataFrame or None
+        FID and IID, if the file names them, and STRUCTURE's `population`.
+
+    Examples
+    --------
+    >>> oa.fit("cohort.bed", 3).save("study")
+    >>> oa.read_q("study.3.Q").q.shape
+    (120, 3)
+    """
     path = Path(name)
     lines = read_lines(path)
+    if structure := read_structure_output(path, lines):
+        return Proportions(*structure)
     separator = separators(lines)[0]
     rows = split_rows(lines[:PROBED_ROWS], separator)
     if not rows:
@@ -109,10 +133,7 @@ def read_together(names: Sequence[str], fam: str | None = None) -> tuple[list[Do
     for name, file in zip(names, files, strict=True):
         if len(file.q) != len(files[0].q):
             raise InputError(f"{name} has {len(file.q):,} samples, but {names[0]} has {len(files[0].q):,}.")
-    ids = [
-        _ids_beside(Path(name), len(f.q), fam) if f.samples is None else f.samples
-        for name, f in zip(names, files, strict=True)
-    ]
+    ids = [_samples_of(Path(name), file, fam) for name, file in zip(names, files, strict=True)]
     samples = next((table for table in ids if table is not None), None)
     matrices = []
     for name, file, table in zip(names, files, ids, strict=True):
@@ -126,12 +147,24 @@ def read_together(names: Sequence[str], fam: str | None = None) -> tuple[list[Do
     return matrices, samples
 
 
+def _samples_of(path: Path, file: Proportions, fam: str | None) -> pl.DataFrame | None:
+    if file.samples is None:
+        return _ids_beside(path, len(file.q), fam)
+    # CLUMPP only numbers its rows.
+    is_numbered = file.samples["IID"].to_list() == [str(number + 1) for number in range(len(file.q))]
+    named = _ids_beside(path, len(file.q), fam) if fam and is_numbered else None
+    return file.samples if named is None else file.samples.with_columns(named)
+
+
 def _ids_beside(path: Path, n_samples: int, fam: str | None) -> pl.DataFrame | None:
     if not fam and (table := path.with_suffix(".ancestry.tsv")).is_file():
         ids = read_result(table, ("FID", "IID"), only=True)
     elif (beside := Path(fam) if fam else path.with_suffix("").with_suffix(".fam")).is_file() or fam:
-        with reading():
-            ids = read_columns(beside, ("FID", "IID"))
+        lines = read_lines(beside)
+        if any(len(line.split()) > 1 for line in lines):
+            ids = read_columns(beside, ("FID", "IID"), "\n".join(lines).encode())
+        else:
+            ids = pl.DataFrame(dict.fromkeys(("FID", "IID"), read_names(beside, lines)))
     else:
         return None
     if fam and len(ids) != n_samples:

@@ -201,12 +201,16 @@ def _inherit_access(old: Path, new: Path) -> int | None:
     return None
 
 
-def read_result(path: Path, needed: Sequence[str] = (), *, only: bool = False) -> pl.DataFrame:
+def read_result(
+    path: Path, needed: Sequence[str] = (), *, only: bool = False, separator: str = "\t", has_header: bool = True
+) -> pl.DataFrame:
     """A table that `write_table` wrote, as text: all of it, or `only` the columns needed. A label of NA is null."""
     with reading():
         data = path.read_bytes()
     with suppress(pl.exceptions.PolarsError):
-        table = pl.read_csv(data, separator="\t", infer_schema=False, columns=list(needed) if only else None)
+        table = pl.read_csv(
+            data, separator=separator, has_header=has_header, infer_schema=False, columns=list(needed) if only else None
+        )
         if set(needed) <= set(table.columns):
             return table.with_columns(pl.col("^(super)?population$").replace("NA", None))
     raise InputError(f"{path} is not as openadmix wrote it. Run the fit again.")

@@ -143,9 +143,9 @@ def _opened(
             raise needs_calls(calls_for, path)
         return with_options.get(reader, reader)(path, None if scratch is None else Path(scratch))
 
-    with reading():
+    with reading(), runtime.collecting_dropped() as dropped:
         # A shell pattern such as chr1.* names each set three times.
-        return join([*map(read, {path.resolve(): path for path in map(main_file, source)}.values())])
+        return join([*map(read, {path.resolve(): path for path in map(main_file, source)}.values())]).noting(dropped)
 
 
 def _reader_of(path: Path) -> Reader:

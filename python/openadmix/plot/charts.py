@@ -5,49 +5,25 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from openadmix.arrays import Doubles, Floats, Indices, spread
+from openadmix.arrays import Floats, spread
 from openadmix.io.chromosomes import plain_names
-from openadmix.plot.style import FONT, PALETTE, WIDTH, colours, new_figure, shortened, styled
+from openadmix.plot.canvas import figure_of, new_axes, new_figure
+from openadmix.plot.style import FONT, PALETTE, WIDTH, shortened, styled
 
-# The scale of a residual map is never finer than this, or noise would look like a finding.
-LEAST_CORRELATION = 0.02
-NAMED_GROUPS = 130
 NAMED_CHROMOSOMES = 40
 BANDS_IN_A_ROW, BAND_SAMPLES = 5, 400
 
 
 @styled()
-def cv_curve(scores: pl.DataFrame, recommended: int | None) -> Figure:
-    return _curve(scores, "cv_error", scores["cv_se"], "ADMIXTURE's cross-validation error", recommended)
-
-
-@styled()
-def prediction_curve(scores: pl.DataFrame, recommended: int | None) -> Figure:
-    return _curve(scores, "prediction_error", None, "Prediction error", recommended)
-
-
-def _curve(scores: pl.DataFrame, column: str, errors: pl.Series | None, label: str, recommended: int | None) -> Figure:
-    figure = new_figure(WIDTH / 2, 2.2)
-    axes = figure.subplots()
-    axes.errorbar(scores["k"], scores[column], errors, color=PALETTE[0], marker="o", ms=3, lw=1, capsize=2)
-    best = scores.filter(k=recommended or 0)
-    axes.plot(best["k"], best[column], "o", ms=8, mfc="none", color=PALETTE[5])
-    axes.set(xlabel="K", ylabel=label)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    return figure
-
-
-@styled()
-def interval_bands(values: Floats, names: Sequence[str]) -> Figure:
+def interval_bands(values: Floats, names: Sequence[str], colours: Sequence[str]) -> Figure:
     """`values` is samples × K × (proportion, low, high)."""
     columns = min(len(names), BANDS_IN_A_ROW)
     rows = -(-len(names) // columns)
-    figure = new_figure(WIDTH, 0.3 + 1.2 * rows)
-    for place, (name, colour) in enumerate(zip(names, colours(len(names)), strict=True)):
+    figure = new_figure(WIDTH, 0.3 + 1.2 * rows, layout="constrained")
+    for place, (name, colour) in enumerate(zip(names, colours, strict=True)):
         own = values[np.argsort(values[:, place, 0], stable=True)[spread(len(values), BAND_SAMPLES)], place]
         axes = figure.add_subplot(rows, columns, place + 1)
         axes.fill_between(range(len(own)), own[:, 1], own[:, 2], step="mid", color=colour, alpha=0.35, lw=0)
@@ -59,8 +35,7 @@ def interval_bands(values: Floats, names: Sequence[str]) -> Figure:
 @styled()
 def run_agreement(runs: Mapping[int, Sequence[Mapping[str, Any]]]) -> Figure:
     """Each run's likeness to the best run of its K."""
-    figure = new_figure(WIDTH / 2, 2.2)
-    axes = figure.subplots()
+    axes = new_axes((WIDTH / 2, 2.2))
     for k, own in runs.items():
         shades = [PALETTE[0] if run["mode"] == 1 else PALETTE[5] for run in own]
         axes.scatter(
@@ -72,28 +47,7 @@ def run_agreement(runs: Mapping[int, Sequence[Mapping[str, Any]]]) -> Figure:
         )
     axes.set(xlabel="K", ylabel="Similarity to the best run", ylim=(min(0.9, axes.get_ylim()[0]), 1.01))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    return figure
-
-
-@styled()
-def residual_map(correlation: Doubles, order: Indices, names: Sequence[str], unit: str) -> Figure:
-    limit = max(LEAST_CORRELATION, float(np.quantile(np.abs(np.nan_to_num(correlation)), 0.995)))
-    named = 0 < len(names) <= NAMED_GROUPS
-    side = max(3.4, 1.1 * FONT / 72 * len(names) + 0.8) if named else 3.4
-    figure = new_figure(side + 0.7, side)
-    axes = figure.subplots()
-    shades = colormaps["RdBu_r"].with_extremes(bad="#CCCCCC")
-    image = axes.imshow(
-        correlation[np.ix_(order, order)], shades, vmin=-limit, vmax=limit, interpolation="nearest", aspect="auto"
-    )
-    ticks = [shortened(names[index]) for index in order] if named else []
-    axes.set_xticks(range(len(ticks)), ticks, rotation=90)
-    axes.set_yticks(range(len(ticks)), ticks)
-    axes.set_xlabel("" if named else f"{len(order)} {unit}")
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(True)
-    figure.colorbar(image, shrink=0.6, label="Correlation of residuals", extend="both")
-    return figure
+    return figure_of(axes)
 
 
 @styled()
@@ -106,8 +60,7 @@ def aims_along_genome(aims: pl.DataFrame) -> Figure:
         step=within.diff().over("chromosome").fill_null(1).clip(1), run=pl.col("chromosome").rle_id()
     )
     aims = aims.with_columns(place=pl.col("step").cum_sum())
-    figure = new_figure(WIDTH, 2.0)
-    axes = figure.subplots()
+    axes = new_axes((WIDTH, 2.0))
     for parity, colour in enumerate((PALETTE[0], PALETTE[4])):
         own = aims.filter(pl.col("run") % 2 == parity)
         axes.plot(own["place"], own["score"], ".", color=colour, ms=2.5, mew=0, rasterized=True)
@@ -117,4 +70,4 @@ def aims_along_genome(aims: pl.DataFrame) -> Figure:
     axes.set_xticks(ticks["place"], [shortened(name) for name in ticks["chromosome"]], fontsize=FONT - 1)
     axes.set(xlabel="Chromosome" if len(ticks) else f"{len(middles):,} contigs", ylabel="AIM score")
     axes.margins(x=0.01)
-    return figure
+    return figure_of(axes)

@@ -1,29 +1,63 @@
 """The report's paragraph of methods, for pasting into a paper."""
 
 import shlex
+from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 
 from openadmix import defaults
-from openadmix.ancestry.files import Record, Stored
+from openadmix.ancestry.records import Record
 
 USUAL = {"start": "search", "method": "newton", "acceleration": "momentum", "tol": defaults.TOL}
 
 
-def methods_paragraph(stored: Stored) -> str:
+def methods_paragraph(records: Mapping[int, Record]) -> str:
     """Values of K that were fitted with different options get sentences of their own."""
     alike: dict[str, list[int]] = {}
-    for k, record in stored.records.items():
+    for k, record in records.items():
         alike.setdefault(_sentences(record), []).append(k)
-    latest = stored.latest
+    latest = records[max(records)]
     inputs = ", ".join(PurePath(path).name for path in latest.get("inputs", ()))
     filters = " ".join(_spelled(name, value) for name, value in (latest.get("filters") or {}).items())
-    source = f"The genotypes of {latest['samples']:,} samples were read from {inputs or 'memory'}"
+    kind = "genotype likelihoods" if latest["from_likelihoods"] else "genotypes"
+    source = f"The {kind} of {latest['samples']:,} samples were read from {inputs or 'memory'}"
     parts = [source + (f" and filtered with {filters}." if filters else ".")]
     return " ".join(parts + [f"For K = {', '.join(map(str, ks))}, {text}" for text, ks in alike.items()])
 
 
+def references(records: Mapping[int, Record], has_pca: bool) -> Iterator[str]:
+    """The papers whose methods this study used."""
+    yield (
+        "The admixture model: Alexander DH, Novembre J, Lange K (2009). Fast model-based estimation of ancestry in "
+        "unrelated individuals. Genome Research 19, 1655–1664."
+    )
+    yield (
+        "The choice of markers, and fits at scale: Ko S, Chu BB, Peterson D, et al. (2023). Unsupervised discovery "
+        "of ancestry-informative markers and genetic admixture proportions in biobank-scale datasets. American Journal "
+        "of Human Genetics 110, 314–325."
+    )
+    if any(own["cv_error"] is not None or own.get("supervised") for own in records.values()):
+        yield (
+            "Cross-validation and supervised fits: Alexander DH, Lange K (2011). Enhancements to the ADMIXTURE "
+            "algorithm for individual ancestry estimation. BMC Bioinformatics 12, 246."
+        )
+    if any(own["from_likelihoods"] for own in records.values()):
+        yield (
+            "Genotype likelihoods: Skotte L, Korneliussen TS, Albrechtsen A (2013). Estimating individual admixture "
+            "proportions from next generation sequencing data. Genetics 195, 693–702."
+        )
+    yield (
+        "The correlation of residuals: Garcia-Erill G, Albrechtsen A (2020). Evaluation of model fit of inferred "
+        "admixture proportions. Molecular Ecology Resources 20, 936–949."
+    )
+    if has_pca:
+        yield (
+            "Principal components: Patterson N, Price AL, Reich D (2006). Population structure and eigenanalysis. "
+            "PLoS Genetics 2, e190."
+        )
+
+
 def _sentences(record: Record) -> str:
-    options, used = record["options"], record.get("variants_used", record["variants"])
+    options, used = record["options"], record["variants_used"]
     markers = (
         f"{used:,} ancestry-informative markers chosen by sparse K-means"
         if options.get("aims")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from matplotlib.figure import Figure
 
-from openadmix.plot.style import save
+from openadmix.plot.canvas import save
 
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1a1a1a; background: white; max-width: 62rem; margin: 2rem auto;
@@ -40,6 +40,10 @@ def tag(name: str, /, *children: str, **attributes: str) -> Markup:
 
 def caption(text: str) -> Markup:
     return tag("p", text, class_="caption")
+
+
+def swatch(colour: str, name: str) -> Markup:
+    return tag("span", tag("span", class_="swatch", style=f"background: {colour}"), name)
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> Markup:

@@ -2,31 +2,45 @@
 
 import numpy as np
 import polars as pl
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import betaincinv
 
 from openadmix.arrays import Doubles, Indices
 from openadmix.association.scan.result import GENOME_WIDE, LOG_COLUMN, Scan, TraitScan
 from openadmix.errors import InputError
-from openadmix.plot.style import PALETTE, WIDTH, new_figure, shortened, styled
+from openadmix.plot.canvas import Size, extent, figure_of, new_axes
+from openadmix.plot.style import PALETTE, WIDTH, shortened, styled, text_width
 
 # Points that fall in one cell of this grid are drawn once.
 CELLS = 1200, 300
 NAMED_CHROMOSOMES = 40
-# Between chromosomes, as a share of the whole width. One narrower than the second has no room for its name.
-GAP, NARROWEST = 0.004, 0.012
+# Between chromosomes, as a share of the whole width.
+GAP = 0.004
 BAND_POINTS = 200
 AXIS = "−log₁₀ p"
 
 
 @styled()
-def manhattan_plot(scan: Scan | TraitScan) -> Figure:
+def manhattan_plot(
+    scan: Scan | TraitScan, *, size: Size = None, dpi: float | None = None, ax: Axes | None = None
+) -> Figure:
     """Each variant's p-value along the genome, with a line at 5e-8.
 
     Parameters
     ----------
-    scan
+    scan : Scan or TraitScan
         Of one trait. From several, give `scan[name]`.
+    size, dpi, ax
+        As for `bar_plot`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> oa.manhattan_plot(oa.scan("cohort.bed", height), size="85mm").savefig("scan.png")
     """
     trait = _one(scan)
     table = trait.table.drop_nulls(LOG_COLUMN)
@@ -43,16 +57,14 @@ def manhattan_plot(scan: Scan | TraitScan) -> Figure:
     ends = np.cumsum(lengths + GAP * lengths.sum() * is_named)
     places = (ends - lengths)[number] + offsets
 
-    figure = new_figure(WIDTH, 2.4)
-    axes, shown = figure.subplots(), _distinct(places, logs)
+    axes, shown = new_axes((WIDTH, 2.4), size, dpi, ax), _distinct(places, logs)
     for side, colour in enumerate((PALETTE[0], PALETTE[4])):
         own = shown[number[shown] % 2 == side]
         axes.plot(places[own], logs[own], ".", color=colour, ms=3, mew=0)
     axes.axhline(-np.log10(GENOME_WIDE), color=PALETTE[5], lw=0.6, ls="--")
-    labelled = np.flatnonzero((lengths > NARROWEST * ends[-1]) & is_named)
-    axes.set_xticks(
-        (ends - lengths / 2)[labelled], [shortened(name).removeprefix("chr") for name in names.gather(labelled)]
-    )
+    ticks = dict(zip(ends - lengths / 2, (shortened(name).removeprefix("chr") for name in names), strict=True))
+    ticks = _apart(ticks, ends[-1] / extent(axes)[0]) if is_named else {}
+    axes.set_xticks(list(ticks), list(ticks.values()))
     axes.set(
         xlabel="Chromosome" if is_named else "Variants, by contig",
         ylabel=AXIS,
@@ -60,17 +72,27 @@ def manhattan_plot(scan: Scan | TraitScan) -> Figure:
         title=shortened(trait.name),
     )
     axes.margins(x=0.005)
-    return figure
+    return figure_of(axes)
 
 
 @styled()
-def qq_plot(scan: Scan | TraitScan) -> Figure:
+def qq_plot(scan: Scan | TraitScan, *, size: Size = None, dpi: float | None = None, ax: Axes | None = None) -> Figure:
     """The p-values against those of variants with no effect, with a band that holds 95% of each of those.
 
     Parameters
     ----------
-    scan
+    scan : Scan or TraitScan
         Of one trait. From several, give `scan[name]`.
+    size, dpi, ax
+        As for `bar_plot`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> oa.qq_plot(oa.scan("cohort.bed", height), size="85mm").savefig("scan.png")
     """
     trait = _one(scan)
     observed = np.sort(trait.table[LOG_COLUMN].drop_nulls().to_numpy())[::-1]
@@ -79,14 +101,22 @@ def qq_plot(scan: Scan | TraitScan) -> Figure:
     ranks = np.unique(np.geomspace(1, count, BAND_POINTS).astype(np.int64))
     low, high = (-np.log10(betaincinv(ranks, count + 1 - ranks, share)) for share in (0.975, 0.025))
 
-    figure = new_figure(WIDTH / 2.4, WIDTH / 2.4)
-    axes, shown = figure.subplots(), _distinct(expected, observed)
+    axes, shown = new_axes((WIDTH / 2.4, WIDTH / 2.4), size, dpi, ax), _distinct(expected, observed)
     axes.fill_between(expected[ranks - 1], low, high, color="#E4E4E4", lw=0)
     axes.plot([0, expected[0]], [0, expected[0]], color="black", lw=0.5)
     axes.plot(expected[shown], observed[shown], ".", color=PALETTE[0], ms=3, mew=0)
     title = f"{shortened(trait.name)}: inflation factor {trait.inflation:.3f}"
     axes.set(xlabel=f"Expected {AXIS}", ylabel=f"Observed {AXIS}", xlim=(0, None), ylim=(0, None), title=title)
-    return figure
+    return figure_of(axes)
+
+
+def _apart(ticks: dict[float, str], per_inch: float) -> dict[float, str]:
+    """Those whose names do not touch the one before."""
+    kept, edge = {}, -np.inf
+    for place, name in ticks.items():
+        if place - (half := (text_width(name) / 2 + 0.02) * per_inch) > edge:
+            kept[place], edge = name, place + half
+    return kept
 
 
 def _one(scan: Scan | TraitScan) -> TraitScan:

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from openadmix.arrays import Doubles, Indices, spread
 from openadmix.association.lasso.result import Selection
 from openadmix.association.survival.hazards import FollowUp, PersonMoments
-from openadmix.plot.style import PALETTE, WIDTH, colours, new_figure, shortened, styled
+from openadmix.plot.canvas import Size, figure_of, new_axes
+from openadmix.plot.style import PALETTE, WIDTH, colours, shortened, styled
 
 MAX_LINES = 1500
 MAX_POINTS = 5000
@@ -37,20 +38,18 @@ def path_plot(selection: Selection) -> Figure:
     )
     shades = np.where(np.isin(entered, selection.model.features), PALETTE[0], "#C8C8C8")
     lines = [np.column_stack([strengths, values]) for values in path[:, entered].toarray().T]
-    figure = new_figure(WIDTH / 2, 2.6)
-    axes = figure.subplots()
+    axes = new_axes((WIDTH / 2, 2.6))
     axes.add_collection(LineCollection(lines, colors=shades.tolist(), linewidths=0.6))
     axes.plot(strengths, np.zeros(len(strengths)), color="black", lw=0.4)
     axes.axvline(selection.strength, color=PALETTE[5], lw=0.8, ls="--")
     _against_lambda(axes, "Effect of each allele" + " on the normal scores" * selection.is_by_ranks)
-    return figure
+    return figure_of(axes)
 
 
 @styled()
 def criterion_plot(selection: Selection) -> Figure:
     table, name = selection.walk.table, selection.criterion
-    figure = new_figure(WIDTH / 2, 2.6)
-    axes = figure.subplots()
+    axes = new_axes((WIDTH / 2, 2.6))
     errors = table["cv_se"] if name == "cv" else None
     axes.errorbar(table["lambda"], table[name], errors, color=PALETTE[0], ecolor="#C8C8C8", marker="o", ms=2, lw=0.8)
     axes.axvline(
@@ -58,14 +57,20 @@ def criterion_plot(selection: Selection) -> Figure:
     )
     _against_lambda(axes, CRITERIA[name])
     axes.legend()
-    return figure
+    return figure_of(axes)
 
 
 @styled()
-def risk_plot(times: ArrayLike, risks: Mapping[str, ArrayLike]) -> Figure:
+def risk_plot(
+    times: ArrayLike,
+    risks: Mapping[str, ArrayLike],
+    *,
+    size: Size = None,
+    dpi: float | None = None,
+    ax: Axes | None = None,
+) -> Figure:
     """A curve of absolute risk over the times, for each named profile."""
-    figure = new_figure(WIDTH / 2, 2.6)
-    axes = figure.subplots()
+    axes = new_axes((WIDTH / 2, 2.6), size, dpi, ax)
     lines = [
         axes.plot(times, np.ravel(risk), color=c, lw=1)[0]
         for risk, c in zip(risks.values(), colours(len(risks)), strict=True)
@@ -73,12 +78,19 @@ def risk_plot(times: ArrayLike, risks: Mapping[str, ArrayLike]) -> Figure:
     axes.set(xlabel="Time", ylabel="Absolute risk", ylim=(0, None))
     axes.legend(lines, [shortened(str(name)) for name in risks])
     axes.margins(x=0)
-    return figure
+    return figure_of(axes)
 
 
 @styled()
 def population_time_plot(
-    time: ArrayLike, event: ArrayLike, entry: ArrayLike | None = None, moments: PersonMoments | None = None
+    time: ArrayLike,
+    event: ArrayLike,
+    entry: ArrayLike | None = None,
+    moments: PersonMoments | None = None,
+    *,
+    size: Size = None,
+    dpi: float | None = None,
+    ax: Axes | None = None,
 ) -> Figure:
     """The people at risk over time, as an area. Events, and the base series of `moments`, fall at random heights."""
     follow_up, rng = FollowUp.of(time, event, entry), np.random.default_rng(0)
@@ -87,8 +99,7 @@ def population_time_plot(
     def at_risk(moment: Doubles) -> Indices:
         return np.searchsorted(starts, moment) - np.searchsorted(stops, moment)
 
-    figure = new_figure(WIDTH / 2, 2.6)
-    axes = figure.subplots()
+    axes = new_axes((WIDTH / 2, 2.6), size, dpi, ax)
     grid = np.linspace(starts[0], stops[-1], 1001)[1:]
     axes.fill_between(grid, at_risk(grid), color="#E4E4E4", lw=0)
     causes = range(1, follow_up.cause.max() + 1)
@@ -108,5 +119,5 @@ def population_time_plot(
         )
     axes.set(xlabel="Time", ylabel="People at risk", ylim=(0, None))
     axes.margins(x=0)
-    figure.legend(loc="outside upper center", ncols=min(len(series), 4), markerscale=2)
-    return figure
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(len(series), 4), markerscale=2)
+    return figure_of(axes)

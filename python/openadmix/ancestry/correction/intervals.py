@@ -17,15 +17,18 @@ class Errors(NamedTuple):
     """Samples × K estimates without bounds, which are unbiased even near 0 and 1."""
     se: Floats
 
-    def table(self, q: Floats, names: Sequence[str]) -> pl.DataFrame:
-        """Each interval is cut to the range from 0 to 1, and widened if need be to hold its proportion."""
+    def bounds(self, q: Floats) -> Floats:
+        """Samples × K × (error, low, high). An interval is cut at 0 and 1, and widened to hold its proportion."""
         centres = self.centres.clip(0, 1)
         # Beyond a bound, an interval would shrink to nothing, although the sample is no better known for that.
         low = np.minimum(np.minimum(self.centres - SPAN * self.se, centres - self.se), q).clip(0, 1)
         high = np.maximum(np.maximum(self.centres + SPAN * self.se, centres + self.se), q).clip(0, 1)
-        values = np.stack([q, self.se, low, high], axis=2).reshape(len(q), -1)
-        columns = [f"{name}{ending}" for name in names for ending in ("", "_se", "_low", "_high")]
-        return pl.from_numpy(values, _distinct(columns), orient="row")
+        return np.stack([self.se, low, high], axis=2)
+
+
+def intervals_table(q: Floats, bounds: Floats, names: Sequence[str]) -> pl.DataFrame:
+    columns = [f"{name}{ending}" for name in names for ending in ("", "_se", "_low", "_high")]
+    return pl.from_numpy(np.dstack([q, bounds]).reshape(len(q), -1), _distinct(columns), orient="row")
 
 
 def _distinct(columns: list[str]) -> list[str]:

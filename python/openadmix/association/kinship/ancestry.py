@@ -7,11 +7,11 @@ from scipy.linalg import eigh
 
 from openadmix import _core, runtime
 from openadmix.arrays import Doubles, Flags, Floats, Indices, floats, spread
-from openadmix.association.blas import times
 from openadmix.association.design import PackedDesign
-from openadmix.association.eigen import leading
 from openadmix.association.kinship.markers import Markers, Weighted
 from openadmix.association.kinship.pedigree import unrelated_set
+from openadmix.compute.blas import times
+from openadmix.compute.eigen import leading
 from openadmix.compute.relatives import DEGREES
 
 # Enough to show a population that is a five-hundredth of the cohort. Smaller ones are told by their heterozygosity.

@@ -6,19 +6,16 @@ import numpy as np
 
 from openadmix import checks, defaults, runtime
 from openadmix.arrays import Doubles, floats
-from openadmix.association.blas import Reals
-from openadmix.association.eigen import leading
-from openadmix.association.features import cohort_of
 from openadmix.association.kinship.markers import Markers
 from openadmix.association.kinship.matrix import Kinship
+from openadmix.components.analysis import pca
+from openadmix.components.spectrum import NEGLIGIBLE, leading_axes, usual_signs
+from openadmix.compute.blas import Reals
+from openadmix.compute.eigen import leading
 from openadmix.io.sources import Source
 
 # Products with the kinship. Components that stand clear of the noise need few, and only those matter to an adjustment.
-ROUGH_ROUNDS, PACKED_ROUNDS, DENSE_ROUNDS = 7, 25, 100
-# Residuals, as shares of the eigenvalue: the one that is aimed for, and the one above which the user is told.
-TOLERANCE, UNSETTLED = 1e-4, 2e-3
-# An eigenvalue below this share of the first is a rounding error.
-NEGLIGIBLE = 1e-6
+ROUGH_ROUNDS = 7
 
 
 class PrincipalComponents(NamedTuple):
@@ -37,28 +34,37 @@ def principal_components(
     threads: int | None = None,
     quiet: bool = False,
 ) -> PrincipalComponents:
-    """The leading eigenvectors of the kinship, which need not be formed. A note names any that did not converge."""
+    """The principal components of genotypes or of a kinship matrix as two plain arrays, for use as covariates.
+
+    Parameters
+    ----------
+    genotypes : path, array, Genotypes or Kinship
+        Genotypes give the components of `pca`, which also has sample IDs, loadings and projection.
+    count : int
+        How many to find.
+    all_chromosomes, seed, threads, quiet
+        As for `pca`.
+
+    Returns
+    -------
+    vectors : array
+        Samples × components, each of length 1.
+    eigenvalues : array
+        Those of the kinship.
+
+    Examples
+    --------
+    >>> oa.principal_components(oa.kinship("cohort.bed"), 2).vectors.shape
+    (120, 2)
+    """
     with runtime.running(threads, quiet):
-        count = checks.components(count)
-        is_formed = isinstance(genotypes, Kinship)
-        if not isinstance(genotypes, Kinship):
-            genotypes = Kinship(markers=Markers.of(cohort_of(genotypes), all_chromosomes).whole)
-        kinship, size = genotypes, len(genotypes)
-
-        def multiply(rows: Reals) -> Reals:
-            runtime.status(f"Principal components of {size:,} samples")
-            return (kinship @ rows.T).T
-
-        with runtime.threaded_blas(size if is_formed else 0):
-            found = leading(multiply, size, count, seed, DENSE_ROUNDS if is_formed else PACKED_ROUNDS, TOLERANCE)
-        values, vectors, errors = (part[:count] for part in found)
-        if len(loose := np.flatnonzero(errors > UNSETTLED * values + NEGLIGIBLE * values[0]) + 1):
-            runtime.note(
-                f"These principal components did not converge: {', '.join(map(str, loose))}. Their eigenvalues are so "
-                "close to the next that they are mostly noise, and another seed would give others. Use fewer."
-            )
-    signs = np.sign(vectors[np.arange(len(vectors)), np.abs(vectors).argmax(axis=1)])
-    return PrincipalComponents(vectors.T * signs, np.maximum(values, 0))
+        if not isinstance(kinship := genotypes, Kinship):
+            found = pca(kinship, count, all_chromosomes=all_chromosomes, seed=seed)
+            return PrincipalComponents(found.vectors, found.eigenvalues)
+        with runtime.threaded_blas(len(kinship)):
+            shape = len(kinship), len(kinship)
+            values, vectors = leading_axes(lambda rows: (kinship @ rows.T).T, shape, checks.components(count), seed)
+    return PrincipalComponents(vectors * usual_signs(vectors), values)
 
 
 def with_loadings(markers: Markers, rank: int, seed: int | None) -> tuple[PrincipalComponents, Doubles]:

@@ -7,7 +7,6 @@ import scipy.sparse
 
 from openadmix import _core, checks, defaults, runtime
 from openadmix.arrays import Counts
-from openadmix.association.blas import CHUNK_ROWS, Reals
 from openadmix.association.design import PackedDesign
 from openadmix.association.features import cohort_of
 from openadmix.association.kinship.components import with_loadings
@@ -15,6 +14,7 @@ from openadmix.association.kinship.markers import Markers, Weighted
 from openadmix.association.kinship.matrix import Kinship, LowRank
 from openadmix.association.kinship.pedigree import closest, relatives_matrix
 from openadmix.association.kinship.residual import adjusted_pairs
+from openadmix.compute.blas import CHUNK_ROWS, Reals
 from openadmix.io.genotypes import Genotypes
 from openadmix.io.sources import Source
 

@@ -9,9 +9,9 @@ from scipy.linalg import get_blas_funcs
 
 from openadmix import checks, machine, runtime
 from openadmix.arrays import Doubles, Flags, Indices, floats, spread
-from openadmix.association.blas import Reals, mirror
 from openadmix.association.design import Design, PackedDesign, design_of
 from openadmix.association.features import Features, part_of, shape_of
+from openadmix.compute.blas import Reals, mirror
 from openadmix.errors import InputError
 from openadmix.io.chromosomes import find_autosomes
 from openadmix.io.genotypes import Genotypes, from_array

@@ -10,9 +10,9 @@ import scipy.sparse
 from scipy.linalg import issymmetric
 
 from openadmix.arrays import Doubles, Indices
-from openadmix.association.blas import Reals, times
-from openadmix.association.eigen import leading
 from openadmix.association.kinship.markers import Weighted
+from openadmix.compute.blas import Reals, times
+from openadmix.compute.eigen import leading
 from openadmix.errors import InputError
 from openadmix.io.labels import as_labels
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from openadmix import _core, runtime
 from openadmix.arrays import Counts, Doubles, Indices, floats
-from openadmix.association.blas import times
 from openadmix.association.design import PackedDesign
 from openadmix.association.kinship.ancestry import Ancestry, independent_snps
 from openadmix.association.kinship.pedigree import families_of, relatives_matrix
+from openadmix.compute.blas import times
 from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.relatives import DEGREES, EVIDENCE, Pairs, king_kinship, related_pairs
 from openadmix.io.genotypes import Genotypes

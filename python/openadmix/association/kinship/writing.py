@@ -5,12 +5,11 @@ from typing import Any
 import polars as pl
 from numpy.typing import NDArray
 
-from openadmix.arrays import Counts, Doubles, floats
+from openadmix.arrays import Counts
 from openadmix.association.kinship.relatives import Relatives
 from openadmix.io.results import ResultSet
 
 DENSE_SUFFIXES = (".grm.bin", ".grm.N.bin", ".grm.id")
-COMPONENT_SUFFIXES = (".eigenvec", ".eigenval")
 RELATIVE_SUFFIXES = (".relatives.tsv", ".unrelated.tsv")
 
 
@@ -22,12 +21,6 @@ def write_dense(results: ResultSet, matrix: NDArray[Any], markers: Counts, sampl
             numbers.write(markers[row, : row + 1].astype("<f4").data)
     with results.open(".grm.id") as file:
         samples.select("FID", "IID").write_csv(file, separator="\t", include_header=False, quote_style="never")
-
-
-def write_components(results: ResultSet, vectors: Doubles, eigenvalues: Doubles, samples: pl.DataFrame) -> None:
-    columns = pl.from_numpy(floats(vectors), [f"PC{n + 1}" for n in range(len(eigenvalues))], orient="row")
-    results.write_table(".eigenvec", samples.select(pl.col("FID").alias("#FID"), "IID").hstack(columns), exact=True)
-    results.write_matrix(".eigenval", eigenvalues[:, None])
 
 
 def write_relatives(results: ResultSet, relatives: Relatives, samples: pl.DataFrame) -> None:

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import expit, logit
 
 from openadmix.arrays import Doubles, Indices
-from openadmix.association.blas import Reals, times
 from openadmix.association.covariates import Unpenalised
 from openadmix.association.kinship.matrix import Kinship
 from openadmix.association.lasso.loss import Nuisance
 from openadmix.association.mixed.covariance import LEAST_ETA, Covariance, Formed, Residuals
 from openadmix.association.mixed.interpolated import Interpolated
 from openadmix.association.mixed.responses import Linear
+from openadmix.compute.blas import Reals, times
 from openadmix.errors import InputError
 
 Eta = Literal["estimate", "null"] | float

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from openadmix.arrays import Doubles, Indices, floats
-from openadmix.association.blas import Reals, times
 from openadmix.association.lasso.loss import Nuisance
 from openadmix.association.mixed.responses import Events
+from openadmix.compute.blas import Reals, times
 
 
 class Cases(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from openadmix.arrays import Doubles, Indices
-from openadmix.association.blas import Reals
+from openadmix.compute.blas import Reals
 
 
 class Nuisance(NamedTuple):

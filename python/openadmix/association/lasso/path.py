@@ -8,10 +8,10 @@ import numpy as np
 
 from openadmix import machine, runtime
 from openadmix.arrays import Doubles, Indices
-from openadmix.association.blas import precision
 from openadmix.association.design import Design
 from openadmix.association.lasso.loss import Loss, Nuisance
 from openadmix.association.lasso.working_set import Penalty, WorkingSet
+from openadmix.compute.blas import precision
 from openadmix.errors import MemoryLimitError
 
 # The candidates that each round keeps ready: this many, and this share of the active ones.

@@ -12,11 +12,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from openadmix.arrays import Doubles, Indices
-from openadmix.association.blas import times
 from openadmix.association.design import Design
 from openadmix.association.lasso.gaussian import GaussianLoss
 from openadmix.association.lasso.working_set import WorkingSet
 from openadmix.association.mixed.tails import NORMAL_WITHIN, Tails, deviates_of
+from openadmix.compute.blas import times
 
 # The variances are estimated again after each refit. Two or three rounds nearly always settle them.
 MAX_ROUNDS = 6

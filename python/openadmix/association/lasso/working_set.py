@@ -6,10 +6,10 @@ import numpy as np
 
 from openadmix import _core, runtime
 from openadmix.arrays import Doubles, Indices, floats
-from openadmix.association.blas import precision, times
 from openadmix.association.design import Design
-from openadmix.association.eigen import BLOCK
 from openadmix.association.lasso.loss import Loss
+from openadmix.compute.blas import precision, times
+from openadmix.compute.eigen import BLOCK
 
 Solver = Literal["cd", "ag"]
 

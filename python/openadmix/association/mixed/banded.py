@@ -12,7 +12,7 @@ from scipy.linalg import get_blas_funcs, get_lapack_funcs, lapack
 
 from openadmix import runtime
 from openadmix.arrays import Doubles
-from openadmix.association.blas import Reals, times
+from openadmix.compute.blas import Reals, times
 
 # The matrix is copied into a smaller one once this share of it is finished.
 FINISHED_SHARE = 0.08

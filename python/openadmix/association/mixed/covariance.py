@@ -11,10 +11,10 @@ from scipy.special import expit, logit
 
 from openadmix import machine
 from openadmix.arrays import Doubles
-from openadmix.association.blas import Reals, precision, times
 from openadmix.association.kinship.matrix import FAR_FROM_DEFINITE, IndefiniteError, Kinship
 from openadmix.association.mixed.banded import Banded
 from openadmix.association.mixed.families import Families
+from openadmix.compute.blas import Reals, precision, times
 
 LEAST_ETA, MOST_ETA = 0.01, 0.99
 ROUNDING = -1e-3

@@ -8,8 +8,8 @@ import scipy.sparse
 
 from openadmix import machine
 from openadmix.arrays import Doubles
-from openadmix.association.blas import Reals, times
 from openadmix.association.kinship.pedigree import families_of
+from openadmix.compute.blas import Reals, times
 
 
 class Families:

@@ -11,12 +11,12 @@ from numpy.polynomial import Chebyshev, chebyshev
 from scipy.special import expit, logit
 
 from openadmix.arrays import Doubles, Floats, floats
-from openadmix.association.blas import Reals, times
 from openadmix.association.kinship.matrix import Kinship
 from openadmix.association.mixed.covariance import LEAST_ETA, MOST_ETA, Covariance, Residuals
 from openadmix.association.mixed.krylov import Krylov, Ritz
 from openadmix.association.mixed.solvers import PROBE_TOLERANCE
 from openadmix.association.mixed.space import Space
+from openadmix.compute.blas import Reals, times
 
 MOST_COLUMNS = 4096
 # Over the widest range of η these reproduce V⁻¹ to five digits.

@@ -9,10 +9,10 @@ from scipy.linalg import eigh_tridiagonal
 
 from openadmix import runtime
 from openadmix.arrays import Doubles, Floats, Indices, floats
-from openadmix.association.blas import Reals, times
-from openadmix.association.eigen import BLOCK, leading
 from openadmix.association.kinship.matrix import IndefiniteError
 from openadmix.association.mixed.space import Multiply, Space
+from openadmix.compute.blas import Reals, times
+from openadmix.compute.eigen import BLOCK, leading
 from openadmix.errors import InputError
 
 # Three products find a strong direction of ancestry. One is set apart if its error is below this share of its value.

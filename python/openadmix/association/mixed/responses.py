@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from openadmix.arrays import Doubles, Flags, Indices
-from openadmix.association.blas import times
 from openadmix.association.covariates import Unpenalised
 from openadmix.association.multinomial import Multinomial, fit_multinomial
+from openadmix.compute.blas import times
 from openadmix.errors import InputError
 
 Family = Literal["auto", "gaussian", "binomial"]

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.linalg import get_lapack_funcs
 
 from openadmix.arrays import Doubles, floats
-from openadmix.association.blas import Reals, mirror, precision, times
 from openadmix.association.kinship.matrix import IndefiniteError, Kinship
 from openadmix.association.mixed.krylov import Krylov, Quadrature
 from openadmix.association.mixed.space import Space
+from openadmix.compute.blas import Reals, mirror, precision, times
 
 # Up to here, forming and factoring a kinship costs about what iterating on the genotypes does.
 EXACT_SAMPLES = 3000

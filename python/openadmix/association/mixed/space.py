@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from openadmix.arrays import Doubles
-from openadmix.association.blas import Reals, times
 from openadmix.association.covariates import Unpenalised, orthonormal
 from openadmix.association.kinship.matrix import Kinship
 from openadmix.association.mixed.responses import Linear
+from openadmix.compute.blas import Reals, times
 
 type Multiply = Callable[[Reals], Reals]
 

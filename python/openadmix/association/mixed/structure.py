@@ -10,7 +10,6 @@ import numpy as np
 
 from openadmix import checks, defaults, runtime
 from openadmix.arrays import Doubles
-from openadmix.association.blas import precision
 from openadmix.association.features import Features, shape_of
 from openadmix.association.kinship.components import PrincipalComponents, with_loadings
 from openadmix.association.kinship.genomic import relatives_of
@@ -21,6 +20,7 @@ from openadmix.association.mixed import solvers
 from openadmix.association.mixed.heritability import Heritability, heritability_of
 from openadmix.association.mixed.null import NullModel, fit_null
 from openadmix.association.mixed.responses import Response
+from openadmix.compute.blas import precision
 from openadmix.errors import InputError
 
 # The components that join a kinship which holds only relatives.

@@ -16,8 +16,8 @@ import numpy as np
 
 from openadmix import runtime
 from openadmix.arrays import Floats, Indices, floats
-from openadmix.association.blas import Reals
 from openadmix.association.design import PackedDesign
+from openadmix.compute.blas import Reals
 
 # More rows than this in a pass, or fits at once, take memory and save no more time.
 MOST_ROWS, MOST_FITS = 128, 12

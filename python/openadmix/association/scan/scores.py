@@ -8,16 +8,16 @@ from scipy.linalg import get_blas_funcs
 
 from openadmix import runtime
 from openadmix.arrays import Doubles, Floats, Indices, floats
-from openadmix.association.blas import Reals, precision, times
 from openadmix.association.covariates import orthonormal
 from openadmix.association.design import PackedDesign
-from openadmix.association.eigen import BLOCK
 from openadmix.association.kinship.markers import CHUNK_SNPS, Weighted
 from openadmix.association.kinship.matrix import Kinship
 from openadmix.association.mixed.null import NullModel
 from openadmix.association.mixed.solvers import Iterative, cholesky
 from openadmix.association.mixed.space import Space
 from openadmix.association.mixed.structure import Effect
+from openadmix.compute.blas import Reals, precision, times
+from openadmix.compute.eigen import BLOCK
 
 # Residuals. The first is the error of a test in its own SDs, and the square of the second that of a variance.
 SCORE_TOLERANCE, VARIANCE_TOLERANCE = 1e-2, 4e-2

@@ -19,7 +19,7 @@ from openadmix.cli.inputs import Inputs
 from openadmix.cli.select.cohort import Cohort, read_cohort
 from openadmix.io.filters import listed_variants
 from openadmix.plot import selection as plots
-from openadmix.plot.style import save
+from openadmix.plot.canvas import save
 
 FIGURES = (".path.png", ".criterion.png", ".risk.png", ".poptime.png")
 PERCENTILES = (95, 50, 5)

@@ -1,7 +1,6 @@
 """Genotype likelihoods in Beagle's layout, as ANGSD writes them. `allele2` becomes A2, as in NGSadmix."""
 
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -13,13 +12,11 @@ from openadmix.errors import InputError
 from openadmix.io.formats.columns import parse_tabs, variant_frame
 from openadmix.io.formats.spool import report_skipped, spooling
 from openadmix.io.genotypes import Genotypes, sample_frame
-from openadmix.io.headers import ID_HEADING, heading_of
-from openadmix.io.text import read_lines
+from openadmix.io.name_lists import read_names, sample_name
 
 BASES = dict(zip("0123acgt", "ACGTACGT", strict=True))
 # ANGSD joins the contig and the position with an underscore, and vcftools with a colon.
 MARKER = r"^(?<chromosome>.+)[_:](?<position>\d{1,15})$"
-ALIGNMENTS = re.compile(r"(?i)(?:.*[/\\])?(.+)\.(?:bam|cram|sam)")
 
 
 def open_beagle(path: Path, scratch: Path | None) -> Genotypes:
@@ -42,9 +39,13 @@ def named(genotypes: Genotypes, sample_list: str | os.PathLike[str] | Iterable[s
     if not genotypes.has_likelihoods or genotypes.packed.called():
         raise InputError("--sample-list names the samples of a Beagle file. To choose among samples, use --keep.")
     if isinstance(sample_list, str | os.PathLike):
-        files, source = (*files, Path(sample_list)), str(sample_list)
-        sample_list = _listed(Path(sample_list))
-    names = pl.Series([match[1] if (match := ALIGNMENTS.fullmatch(name)) else name for name in map(str, sample_list)])
+        genotypes, files, source = (
+            genotypes.noting(sample_list=str(sample_list)),
+            (*files, Path(sample_list)),
+            str(sample_list),
+        )
+        sample_list = read_names(Path(sample_list))
+    names = pl.Series([sample_name(str(name)) for name in sample_list], dtype=pl.String)
     if len(names) != genotypes.n_samples:
         raise InputError(
             f"{source} has {len(names):,} names, but there are likelihoods for {genotypes.n_samples:,} samples. "
@@ -53,17 +54,3 @@ def named(genotypes: Genotypes, sample_list: str | os.PathLike[str] | Iterable[s
     if names.is_duplicated().any():
         raise InputError(f"{source} gives two samples the name {names.filter(names.is_duplicated())[0]}. Rename one.")
     return replace(genotypes, samples=sample_frame(names), files=files)
-
-
-def _listed(path: Path) -> list[str]:
-    lines = ((number, line.strip(" \t,;").strip('"')) for number, line in enumerate(read_lines(path), 1))
-    names = {number: name for number, name in lines if name}
-    for number, name in names.items():
-        # A BAM file's folder may have spaces in its name.
-        if re.search(r'[\t,;"]' if ALIGNMENTS.fullmatch(name) else r'[\s,;"]', name):
-            raise InputError(
-                f"{path}: line {number} has more than one word. Give only a name or BAM file on each line."
-            )
-    listed = list(names.values())
-    has_heading = bool(listed and ID_HEADING.fullmatch(heading_of(listed[0])))
-    return listed[1:] if has_heading else listed

@@ -1,5 +1,6 @@
 """The temporary .bed file into which other formats are streamed."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -68,4 +69,7 @@ def report_skipped(source: Path, kept: int, skipped: dict[str, int]) -> None:
     if not kept:
         raise InputError(f"{source} has no variants that can be used{f', only {reasons}' if reasons else ''}.")
     if reasons:
-        runtime.note(f"{source}: skipped {reasons}.")
+        # A fault may name a sample, and a folder a person.
+        runtime.note_dropped(
+            f"{source}: skipped {reasons}.", f"{source.name}: skipped {re.sub(r' \(.*\)', '', reasons)}."
+        )

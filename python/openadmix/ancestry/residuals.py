@@ -1,18 +1,20 @@
 """A check of fit: what the model leaves unexplained should not be shared between samples."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from openadmix import _core, runtime
-from openadmix.ancestry.result import Fit
-from openadmix.arrays import Doubles, Floats, Indices, Labels, spread
+from openadmix.arrays import Doubles, Floats, Indices, spread
+from openadmix.arrays import Labels as Groups
 from openadmix.errors import InputError
 from openadmix.io.genotypes import Genotypes
-from openadmix.io.labels import as_labels
+from openadmix.io.labels import Labels, as_labels
 from openadmix.io.sources import Source, open_genotypes
+
+if TYPE_CHECKING:
+    from openadmix.ancestry.result import Fit
 
 MAX_SNPS = 30_000
 MAX_SAMPLES = 120
@@ -31,7 +33,7 @@ class Residuals(NamedTuple):
 def residual_correlation(
     fit: Fit,
     genotypes: Source,
-    labels: Iterable[object] | None = None,
+    labels: Labels | None = None,
     *,
     threads: int | None = None,
     quiet: bool = False,
@@ -64,7 +66,7 @@ def fitted_view(fit: Fit, genotypes: Source, most: int) -> tuple[Genotypes, Floa
     return genotypes.subset(variants=snps), fit.p[snps]
 
 
-def _groups(fit: Fit, labels: Iterable[object] | None) -> tuple[Indices, Labels, tuple[str, ...], bool]:
+def _groups(fit: Fit, labels: Labels | None) -> tuple[Indices, Groups, tuple[str, ...], bool]:
     """The samples that take part, each one's group, the groups' names, and whether those are populations."""
     rows = np.flatnonzero(fit.samples["calls"])
     table = (
@@ -87,7 +89,7 @@ def _correlation(products: Doubles, squares: Doubles, sizes: Indices) -> Doubles
     return np.asarray(np.divide(products - np.diag(squares), scale, out=np.full_like(scale, np.nan), where=scale > 0))
 
 
-def _expected(fit: Fit, p: Floats, rows: Indices, groups: Labels) -> tuple[Doubles, Doubles]:
+def _expected(fit: Fit, p: Floats, rows: Indices, groups: Groups) -> tuple[Doubles, Doubles]:
     """The same sums under the model. Fitting a row of P is near to weighted least squares on Q, whose residuals
     have the covariance D − Q(Q'D⁻¹Q)⁻¹Q' for variances D. A missing call takes no part.
     """

@@ -1,11 +1,15 @@
 """Populations of a fit that stand for a few samples, rather than for an ancestry."""
 
+from typing import TYPE_CHECKING
+
 from openadmix import runtime
 from openadmix.ancestry.families import FAMILY_SHARE, family_sizes, few_carriers
-from openadmix.ancestry.result import Fit
+from openadmix.ancestry.residuals import fitted_view
 from openadmix.compute.relatives import SCREENED_SNPS
-from openadmix.evaluate.residuals import fitted_view
 from openadmix.io.sources import Source
+
+if TYPE_CHECKING:
+    from openadmix.ancestry.result import Fit
 
 HANDFUL = 5
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from openadmix.arrays import Doubles
-from openadmix.association.blas import Reals, times
+from openadmix.compute.blas import Reals, times
 
 # Passes over genotypes take their vectors 16 at a time.
 BLOCK = 16

@@ -1,4 +1,6 @@
-"""Leading principal components, by subspace iteration on the packed genotypes."""
+"""Rough axes of a thinned view, from which searches start. They need a few products, and none of the care that
+the principal components of `components` take over missing calls and convergence.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple

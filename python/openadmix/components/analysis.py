@@ -1,0 +1,118 @@
+"""Principal components of genotypes."""
+
+import numpy as np
+import polars as pl
+
+from openadmix import checks, defaults, runtime
+from openadmix.arrays import Doubles, floats
+from openadmix.components import gaps
+from openadmix.components.result import PCA, sample_table
+from openadmix.components.spectrum import NEGLIGIBLE, leading_axes, shrinkage, usual_signs
+from openadmix.compute.blas import Reals
+from openadmix.compute.cpu import CpuEngine
+from openadmix.compute.moments import Moments
+from openadmix.errors import InputError
+from openadmix.io.chromosomes import find_autosomes
+from openadmix.io.labels import Labels, labelled
+from openadmix.io.sources import Source, open_genotypes
+from openadmix.io.variants_only import refuse_variants_only
+
+
+def pca(
+    genotypes: Source,
+    pcs: int = defaults.PCS,
+    *,
+    project: Source | None = None,
+    labels: Labels | None = None,
+    all_chromosomes: bool = False,
+    seed: int = defaults.SEED,
+    threads: int | None = None,
+    quiet: bool = False,
+) -> PCA:
+    """Finds the main axes of genetic variation, and each sample's place on them.
+
+    With no missing calls the result is that of `plink2 --pca`. A sample with missing calls is placed by the calls
+    that it has, and so is not drawn towards the centre.
+
+    Parameters
+    ----------
+    genotypes : path, array or Genotypes
+        Anything that `open_genotypes` takes. Prune linked SNPs first, or some axes will follow single regions.
+    pcs : int
+        How many principal components to find.
+    project : path, array or Genotypes, optional
+        Other samples to place on these axes without changing them, such as ancient ones.
+    labels : path, dict, list or column, optional
+        Each sample's population, for the figure.
+    all_chromosomes : bool
+        Count sex and mitochondrial chromosomes too.
+    seed : int
+        For the random start, which matters only to components that are mostly noise.
+    threads, quiet
+        As for `fit`.
+
+    Returns
+    -------
+    PCA
+        The scores, the loadings and each component's share of the variance. `pca_plot` draws it.
+
+    Examples
+    --------
+    >>> axes = oa.pca("cohort.bed", 3)
+    >>> axes.scores.columns
+    ['FID', 'IID', 'PC1', 'PC2', 'PC3']
+    """
+    with runtime.running(threads, quiet):
+        count, genotypes = checks.components(pcs), labelled(open_genotypes(genotypes), labels)
+        refuse_variants_only(genotypes)
+        genotypes = genotypes if all_chromosomes else genotypes.subset(variants=find_autosomes(genotypes))
+        engine, shape = CpuEngine(genotypes), (genotypes.n_samples, genotypes.n_variants)
+        moments = Moments.of(engine)
+        if not moments.squares.any():
+            raise InputError("No marker varies, so there are no principal components to be found.")
+        variance = moments.mean * (1 - moments.mean / 2) * shape[1]
+        scale = np.sqrt(np.divide(1, variance, out=np.zeros(shape[1]), where=moments.squares > 0))
+        # With these weights every sample has the same noise, however many of its calls are missing.
+        weights = np.sqrt(shape[1] / np.maximum(genotypes.sample_counts.sum(axis=1), 1))
+        coding = moments.coding(scale)
+
+        def multiply(rows: Reals) -> Reals:
+            loadings = engine.product(coding, floats((rows * weights).T), by_snp=True)
+            return engine.product(coding, loadings, by_snp=False).T * weights
+
+        values, vectors = leading_axes(multiply, shape, count, seed)
+        real = values > NEGLIGIBLE * values[0]
+        squares = moments.squares * scale**2
+        trace = float(
+            np.sum(engine.product(np.square(coding), np.ones((shape[1], 1), np.float32), by_snp=False).T * weights**2)
+        )
+        ratios = np.pad(shrinkage(multiply, values[real], vectors[:, real], trace, seed), (0, (~real).sum()), "edge")
+        mean, loadings = moments.mean, np.zeros((shape[1], len(values)))
+        if (moments.calls == shape[0]).all():
+            loadings[:, real] = engine.product(coding, floats(vectors[:, real] / np.sqrt(values[real])), by_snp=True)
+        else:
+            scores, own, mean = gaps.refined(engine, scale, vectors[:, real] * np.sqrt(values[real]) * weights[:, None])
+            vectors[:, real], values[real], loadings[:, real] = _orthogonal(scores, own)
+        signs = usual_signs(vectors)
+        result = PCA(
+            samples=sample_table(genotypes, projected=False),
+            vectors=vectors * signs,
+            eigenvalues=values,
+            explained=values / (shape[0] * np.sum(squares / np.maximum(moments.calls, 1))),
+            variants=genotypes.variants.with_columns(mean=pl.Series(mean), scale=pl.Series(scale)),
+            axes=floats(loadings * signs),
+            shrinkage=ratios,
+            origin={
+                **genotypes.provenance,
+                "seed": seed,
+                "options": {"pcs": count, "all_chromosomes": all_chromosomes},
+            },
+        )
+        return result if project is None else result.with_projected(project)
+
+
+def _orthogonal(scores: Doubles, loadings: Doubles) -> tuple[Doubles, Doubles, Doubles]:
+    """The vectors, eigenvalues and loadings of the whole matrix that these stand for."""
+    (left, left_factor), (right, right_factor) = np.linalg.qr(scores), np.linalg.qr(loadings)
+    turn_left, singular, turn_right = np.linalg.svd(left_factor @ right_factor.T)
+    return left @ turn_left, singular**2, right @ turn_right.T

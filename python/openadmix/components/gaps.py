@@ -1,0 +1,90 @@
+"""Components that rest on the calls that are there, rather than on a mean put in place of those that are not.
+
+Each component is fitted by least squares to what the earlier ones leave, in turn by SNP and by sample (NIPALS).
+Fitted all at once, a batch of samples that lacks the same SNPs would keep a component of its own.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from openadmix import runtime
+from openadmix.arrays import Doubles, Floats, floats
+from openadmix.compute.engine import Engine
+from openadmix.compute.moments import Moments, centring
+
+# A pass holds a number for each of these SNPs and each pair of components.
+CHUNK_SNPS = 1 << 16
+# So later components than these are only scaled for the missing calls, and not cleared of the earlier ones.
+CLEARED_COMPONENTS = 12
+# Rounds end when the scores move by less than this share of their length.
+SETTLED, MAX_ROUNDS = 0.005, 12
+
+
+def scores_given(engine: Engine, mean: Doubles, scale: Doubles, loadings: Doubles) -> Doubles:
+    """Each sample's scores, for genotypes that are standardised as (g − mean) × scale."""
+    first, second = _pairs(loadings.shape[1])
+    products, overlaps = np.zeros((engine.genotypes.n_samples, loadings.shape[1])), np.zeros((1, len(first)))
+    for snps, part in _chunks(engine):
+        own = floats(loadings[snps])
+        products += part.product(centring(mean[snps], scale[snps]), own, by_snp=False)
+        overlaps = overlaps + part.product(_called(len(own)), own[:, first] * own[:, second], by_snp=False)
+    calls = engine.genotypes.sample_counts.sum(axis=1)
+    return _in_turn(products, overlaps, (1 - calls / len(mean))[:, None] * np.square(loadings).mean(axis=0))
+
+
+def refined(engine: Engine, scale: Doubles, scores: Doubles) -> tuple[Doubles, Doubles, Doubles]:
+    """From rough scores: better ones, their loadings, and each SNP's mean had no call been missing."""
+    for number in range(MAX_ROUNDS):
+        runtime.status(f"Allowing for missing calls in the principal components, round {number + 1}")
+        before = scores - scores.mean(axis=0)
+        mean, loadings = _loadings_given(engine, scale, before)
+        scores = scores_given(engine, mean, scale, loadings)
+        if np.linalg.norm(scores - scores.mean(axis=0) - before) < SETTLED * np.linalg.norm(before):
+            break
+    centre = scores.mean(axis=0)
+    return scores - centre, loadings, mean + np.divide(loadings @ centre, scale, out=0 * scale, where=scale > 0)
+
+
+def _loadings_given(engine: Engine, scale: Doubles, scores: Doubles) -> tuple[Doubles, Doubles]:
+    moments, (n_samples, count), (first, second) = Moments.of(engine), scores.shape, _pairs(scores.shape[1])
+    operand = floats(np.hstack([scores, scores[:, first] * scores[:, second]]))
+    mean, loadings = moments.mean.copy(), np.empty((len(scale), count))
+    for snps, part in _chunks(engine):
+        calls = moments.calls[snps, None]
+        products = part.product(centring(mean[snps], scale[snps]), floats(scores), by_snp=True)
+        sums, overlaps = np.hsplit(part.product(_called(len(calls)), operand, by_snp=True).astype(np.float64), [count])
+        # The samples that have a call may lie off the centre, and then so does their mean.
+        centres = sums / np.maximum(calls, 1)
+        overlaps -= sums[:, first] * centres[:, second]
+        loadings[snps] = _in_turn(products, overlaps, (1 - calls / n_samples) * np.square(scores).mean(axis=0))
+        shift = np.einsum("ja,ja->j", centres, loadings[snps])
+        mean[snps] -= np.divide(shift, scale[snps], out=0 * shift, where=scale[snps] > 0)
+    return mean, loadings
+
+
+def _in_turn(products: Doubles | Floats, overlaps: Doubles, ridge: Doubles) -> Doubles:
+    """Each row's coefficients, first to last. The `ridge`, of up to one usual call, holds a row that has hardly any."""
+    found, (first, second) = products.astype(np.float64), _pairs(products.shape[1])
+    for a, b, overlap in zip(first, second, overlaps.T, strict=True):
+        if a == b:
+            found[:, a] /= np.maximum(overlap, 0) + ridge[:, a] + 1e-30
+        else:
+            found[:, a] -= overlap * found[:, b]
+    return found
+
+
+def _pairs(count: int) -> tuple[list[int], list[int]]:
+    """Each component with every earlier one that it is cleared of, and then with itself."""
+    pairs = [(a, b) for a in range(count) for b in range(0 if a < CLEARED_COMPONENTS else a, a + 1)]
+    return [a for a, _ in pairs], [b for _, b in pairs]
+
+
+def _called(n_snps: int) -> Floats:
+    return np.ones((n_snps, 3), np.float32)
+
+
+def _chunks(engine: Engine) -> Iterator[tuple[slice, Engine]]:
+    for start in range(0, engine.genotypes.n_variants, CHUNK_SNPS):
+        snps = slice(start, start + CHUNK_SNPS)
+        yield snps, engine.on(engine.genotypes.subset(variants=snps))
