@@ -115,3 +115,11 @@ def test_more_components_than_the_data_have_and_samples_without_calls():
     assert np.abs(found.vectors).max() < 10
     with pytest.raises(oa.InputError, match="No marker varies"):
         oa.pca(np.ones((5, 20)))
+
+
+def test_thin_samples_do_not_crowd_out_the_weaker_components(hapmap):
+    calls, rng = hapmap[0], np.random.default_rng(2)
+    thin = rng.random(len(calls)) < 1 / 3
+    whole, found = oa.pca(calls, 8), oa.pca(np.where(thin[:, None] & (rng.random(calls.shape) > 0.1), -1, calls), 8)
+    assert_allclose(found.eigenvalues[:5], whole.eigenvalues[:5], rtol=0.2)
+    assert np.linalg.svd(found.vectors[:, :5].T @ whole.vectors[:, :5], compute_uv=False).min() > 0.9

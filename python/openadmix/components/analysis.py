@@ -7,15 +7,19 @@ from openadmix import checks, defaults, runtime
 from openadmix.arrays import Doubles, floats
 from openadmix.components import gaps
 from openadmix.components.result import PCA, sample_table
-from openadmix.components.spectrum import NEGLIGIBLE, leading_axes, shrinkage, usual_signs
+from openadmix.components.spectrum import NEGLIGIBLE, leading_axes, noise_in, usual_signs
 from openadmix.compute.blas import Reals
 from openadmix.compute.cpu import CpuEngine
 from openadmix.compute.moments import Moments
 from openadmix.errors import InputError
 from openadmix.io.chromosomes import find_autosomes
+from openadmix.io.genotypes import Genotypes
 from openadmix.io.labels import Labels, labelled
 from openadmix.io.sources import Source, open_genotypes
 from openadmix.io.variants_only import refuse_variants_only
+
+# However clear a component is, a SNP that is called in few of the samples along it gets a smaller loading.
+LEAST_DOUBT = 0.05
 
 
 def pca(
@@ -66,49 +70,46 @@ def pca(
         count, genotypes = checks.components(pcs), labelled(open_genotypes(genotypes), labels)
         refuse_variants_only(genotypes)
         genotypes = genotypes if all_chromosomes else genotypes.subset(variants=find_autosomes(genotypes))
-        engine, shape = CpuEngine(genotypes), (genotypes.n_samples, genotypes.n_variants)
-        moments = Moments.of(engine)
-        if not moments.squares.any():
-            raise InputError("No marker varies, so there are no principal components to be found.")
-        variance = moments.mean * (1 - moments.mean / 2) * shape[1]
-        scale = np.sqrt(np.divide(1, variance, out=np.zeros(shape[1]), where=moments.squares > 0))
-        # With these weights every sample has the same noise, however many of its calls are missing.
-        weights = np.sqrt(shape[1] / np.maximum(genotypes.sample_counts.sum(axis=1), 1))
-        coding = moments.coding(scale)
-
-        def multiply(rows: Reals) -> Reals:
-            loadings = engine.product(coding, floats((rows * weights).T), by_snp=True)
-            return engine.product(coding, loadings, by_snp=False).T * weights
-
-        values, vectors = leading_axes(multiply, shape, count, seed)
-        real = values > NEGLIGIBLE * values[0]
-        squares = moments.squares * scale**2
-        trace = float(
-            np.sum(engine.product(np.square(coding), np.ones((shape[1], 1), np.float32), by_snp=False).T * weights**2)
-        )
-        ratios = np.pad(shrinkage(multiply, values[real], vectors[:, real], trace, seed), (0, (~real).sum()), "edge")
-        mean, loadings = moments.mean, np.zeros((shape[1], len(values)))
-        if (moments.calls == shape[0]).all():
-            loadings[:, real] = engine.product(coding, floats(vectors[:, real] / np.sqrt(values[real])), by_snp=True)
-        else:
-            scores, own, mean = gaps.refined(engine, scale, vectors[:, real] * np.sqrt(values[real]) * weights[:, None])
-            vectors[:, real], values[real], loadings[:, real] = _orthogonal(scores, own)
-        signs = usual_signs(vectors)
-        result = PCA(
-            samples=sample_table(genotypes, projected=False),
-            vectors=vectors * signs,
-            eigenvalues=values,
-            explained=values / (shape[0] * np.sum(squares / np.maximum(moments.calls, 1))),
-            variants=genotypes.variants.with_columns(mean=pl.Series(mean), scale=pl.Series(scale)),
-            axes=floats(loadings * signs),
-            shrinkage=ratios,
-            origin={
-                **genotypes.provenance,
-                "seed": seed,
-                "options": {"pcs": count, "all_chromosomes": all_chromosomes},
-            },
-        )
+        options = {"pcs": count, "all_chromosomes": all_chromosomes}
+        result = _components(genotypes, count, seed, {**genotypes.provenance, "seed": seed, "options": options})
         return result if project is None else result.with_projected(project)
+
+
+def _components(genotypes: Genotypes, count: int, seed: int, origin: dict[str, object]) -> PCA:
+    engine, (n_samples, n_snps) = CpuEngine(genotypes), (genotypes.n_samples, genotypes.n_variants)
+    moments = Moments.of(engine)
+    if not moments.squares.any():
+        raise InputError("No marker varies, so there are no principal components to be found.")
+    variance = moments.mean * (1 - moments.mean / 2) * n_snps
+    scale = np.sqrt(np.divide(1, variance, out=np.zeros(n_snps), where=moments.squares > 0))
+    # With these weights every sample has the same noise, however many of its calls are missing.
+    coding, weights = moments.coding(scale), np.sqrt(n_snps / np.maximum(genotypes.sample_counts.sum(axis=1), 1))
+
+    def multiply(rows: Reals) -> Reals:
+        loadings = engine.product(coding, floats((rows * weights).T), by_snp=True)
+        return engine.product(coding, loadings, by_snp=False).T * weights
+
+    values, vectors = leading_axes(multiply, (n_samples, n_snps), count, seed)
+    squares = engine.product(np.square(coding), np.ones((n_snps, 1), np.float32), by_snp=False)[:, 0]
+    real = values > NEGLIGIBLE * values[0]
+    noise = noise_in(multiply, values[real], vectors[:, real], float(squares @ weights**2), seed)
+    total = n_samples * np.sum(moments.squares * scale**2 / np.maximum(moments.calls, 1))
+    mean, loadings, shrinkage = moments.mean, np.zeros((n_snps, len(values))), np.ones(len(values))
+    if (moments.calls == n_samples).all():
+        loadings[:, real] = engine.product(coding, floats(vectors[:, real] / np.sqrt(values[real])), by_snp=True)
+        shrinkage[real] = noise.shrinkage
+    else:
+        rough, doubts = vectors[:, real] * np.sqrt(values[real]) * weights[:, None], 1 / noise.shrinkage - 1
+        scores, own, mean = gaps.refined(engine, scale, rough, np.clip(doubts, LEAST_DOUBT, 1))
+        # A sample with few calls has a noisy score, which must not make a component of noise seem large.
+        inflation = np.square(scores).sum(axis=0) / np.square(scores / weights[:, None]).sum(axis=0)
+        vectors[:, real], values[real], loadings[:, real] = _orthogonal(scores / inflation ** (noise.share / 2), own)
+        lengths = np.linalg.norm(scores @ (own.T @ loadings[:, real]), axis=0)
+        shrinkage[real] = noise.shrinkage * lengths / np.maximum(np.sqrt(values[real]), 1e-12)
+    signs = usual_signs(vectors)
+    variants = genotypes.variants.with_columns(mean=pl.Series(mean), scale=pl.Series(scale))
+    samples = sample_table(genotypes, projected=False)
+    return PCA(samples, vectors * signs, values, values / total, variants, floats(loadings * signs), shrinkage, origin)
 
 
 def _orthogonal(scores: Doubles, loadings: Doubles) -> tuple[Doubles, Doubles, Doubles]:

@@ -18,7 +18,7 @@ CHUNK_SNPS = 1 << 16
 # So later components than these are only scaled for the missing calls, and not cleared of the earlier ones.
 CLEARED_COMPONENTS = 12
 # Rounds end when the scores move by less than this share of their length.
-SETTLED, MAX_ROUNDS = 0.005, 12
+SETTLED, MAX_ROUNDS = 0.005, 6
 
 
 def scores_given(engine: Engine, mean: Doubles, scale: Doubles, loadings: Doubles) -> Doubles:
@@ -33,12 +33,16 @@ def scores_given(engine: Engine, mean: Doubles, scale: Doubles, loadings: Double
     return _in_turn(products, overlaps, (1 - calls / len(mean))[:, None] * np.square(loadings).mean(axis=0))
 
 
-def refined(engine: Engine, scale: Doubles, scores: Doubles) -> tuple[Doubles, Doubles, Doubles]:
-    """From rough scores: better ones, their loadings, and each SNP's mean had no call been missing."""
+def refined(engine: Engine, scale: Doubles, scores: Doubles, doubts: Doubles) -> tuple[Doubles, Doubles, Doubles]:
+    """From rough scores: better ones, their loadings, and each SNP's mean had no call been missing.
+
+    `doubts` is each component's noise over its signal. At 0 a loading rests on the calls alone, however few they
+    are, and at 1 a missing call counts as the mean.
+    """
     for number in range(MAX_ROUNDS):
         runtime.status(f"Allowing for missing calls in the principal components, round {number + 1}")
         before = scores - scores.mean(axis=0)
-        mean, loadings = _loadings_given(engine, scale, before)
+        mean, loadings = _loadings_given(engine, scale, before, doubts)
         scores = scores_given(engine, mean, scale, loadings)
         if np.linalg.norm(scores - scores.mean(axis=0) - before) < SETTLED * np.linalg.norm(before):
             break
@@ -46,8 +50,8 @@ def refined(engine: Engine, scale: Doubles, scores: Doubles) -> tuple[Doubles, D
     return scores - centre, loadings, mean + np.divide(loadings @ centre, scale, out=0 * scale, where=scale > 0)
 
 
-def _loadings_given(engine: Engine, scale: Doubles, scores: Doubles) -> tuple[Doubles, Doubles]:
-    moments, (n_samples, count), (first, second) = Moments.of(engine), scores.shape, _pairs(scores.shape[1])
+def _loadings_given(engine: Engine, scale: Doubles, scores: Doubles, doubts: Doubles) -> tuple[Doubles, Doubles]:
+    moments, count, (first, second) = Moments.of(engine), scores.shape[1], _pairs(scores.shape[1])
     operand = floats(np.hstack([scores, scores[:, first] * scores[:, second]]))
     mean, loadings = moments.mean.copy(), np.empty((len(scale), count))
     for snps, part in _chunks(engine):
@@ -57,14 +61,15 @@ def _loadings_given(engine: Engine, scale: Doubles, scores: Doubles) -> tuple[Do
         # The samples that have a call may lie off the centre, and then so does their mean.
         centres = sums / np.maximum(calls, 1)
         overlaps -= sums[:, first] * centres[:, second]
-        loadings[snps] = _in_turn(products, overlaps, (1 - calls / n_samples) * np.square(scores).mean(axis=0))
+        unseen = np.maximum(np.square(scores).sum(axis=0) - overlaps[:, np.equal(first, second)], 0)
+        loadings[snps] = _in_turn(products, overlaps, doubts * unseen)
         shift = np.einsum("ja,ja->j", centres, loadings[snps])
         mean[snps] -= np.divide(shift, scale[snps], out=0 * shift, where=scale[snps] > 0)
     return mean, loadings
 
 
 def _in_turn(products: Doubles | Floats, overlaps: Doubles, ridge: Doubles) -> Doubles:
-    """Each row's coefficients, first to last. The `ridge`, of up to one usual call, holds a row that has hardly any."""
+    """Each row's coefficients, first to last. The `ridge` holds a row that has hardly any calls."""
     found, (first, second) = products.astype(np.float64), _pairs(products.shape[1])
     for a, b, overlap in zip(first, second, overlaps.T, strict=True):
         if a == b:

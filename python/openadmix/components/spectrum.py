@@ -1,6 +1,7 @@
 """The leading eigenvectors of a kinship, and how far they shrink a sample that took no part in them."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,25 +43,29 @@ def usual_signs(vectors: Doubles) -> Doubles:
     return np.where(vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])] < 0, -1.0, 1.0)
 
 
-def shrinkage(
-    multiply: Callable[[Reals], Reals], values: Doubles, vectors: Doubles, trace: float, seed: int
-) -> Doubles:
-    """For each component, a new sample's expected score over that of a like sample which took part.
+class Noise(NamedTuple):
+    """What noise does to each component."""
 
-    A sample's own noise pulls a component towards it. The ratio is 1/(λ·m(λ)), where m(λ) is the mean of 1/(λ − μ)
-    over the other eigenvalues μ (Dey and Lee 2019). Those are taken as Marchenko and Pastur's, with their own mean
-    and variance.
+    shrinkage: Doubles
+    """A new sample's expected score over that of a like sample which took part, and so drew the component to it."""
+    share: Doubles
+    """The part of the eigenvector's squared length that is noise."""
+
+
+def noise_in(multiply: Callable[[Reals], Reals], values: Doubles, vectors: Doubles, trace: float, seed: int) -> Noise:
+    """By the spiked model (Dey and Lee 2019).
+
+    The other eigenvalues are taken as Marchenko and Pastur's, with their own mean and variance.
     """
-    n_samples, count = vectors.shape
-    if (others := n_samples - 1 - count) < 1 or (mean := (trace - values.sum()) / others) < NEGLIGIBLE * values[0]:
-        # With every component in hand, the last half stand for the noise.
-        kept = count // 2
-        ratios = shrinkage(multiply, values[:kept], vectors[:, :kept], trace, seed) if kept else np.ones(1)
-        return np.pad(ratios, (0, count - len(ratios)), "edge")
+    # Where nearly every component is in hand, the later ones must stand for the noise.
+    n_samples, kept = len(vectors), min(len(values), (len(vectors) - 1) // 2)
+    mean = (trace - values[:kept].sum()) / max(n_samples - 1 - kept, 1)
+    if mean < NEGLIGIBLE * values[0]:
+        return Noise(np.ones(len(values)), np.zeros(len(values)))
     probes = np.random.default_rng(seed).standard_normal((BLOCK, n_samples))
-    probes -= probes.mean(axis=1, keepdims=True) + probes @ vectors @ vectors.T
-    aspect = np.square(multiply(probes) - mean * probes).sum() / np.square(probes).sum() / mean**2
-    # A component within the noise is shrunk as much as one at its edge.
-    excess = np.maximum(values / mean, (1 + np.sqrt(aspect)) ** 2) - 1 + aspect
-    height = excess + 1 - aspect
-    return np.asarray((excess + np.sqrt(np.maximum(excess**2 - 4 * aspect * height, 0))) / (2 * height))
+    probes -= probes.mean(axis=1, keepdims=True) + probes @ vectors[:, :kept] @ vectors[:, :kept].T
+    aspect = np.square(multiply(probes) - mean * probes).sum() / np.square(probes).sum() / mean**2 + 1e-9
+    # A signal s shows as the eigenvalue (1 + s)(1 + aspect/s). One within the noise counts as one at its edge.
+    excess = np.maximum(values / mean - 1 - aspect, 2 * np.sqrt(aspect))
+    signal = (excess + np.sqrt(np.maximum(excess**2 - 4 * aspect, 0))) / 2
+    return Noise(signal / (1 + signal), 1 - (1 - aspect / signal**2) / (1 + aspect / signal))

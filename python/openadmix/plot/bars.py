@@ -32,7 +32,7 @@ from openadmix.plot.style import FONT, SMALLEST_FONT, WIDTH, fitted, key_layout,
 MAX_BARS = 2000
 MOST_NAMES = int(WIDEST_INCHES / line_height())
 # In inches. `RIGHT` holds the scale and its title, and `PCA_MARGIN` the axis of a PCA.
-ROW_GAP, MARGIN, RIGHT, PCA_MARGIN = 0.05, 0.06, 0.28, 0.42
+ROW_GAP, MARGIN, RIGHT, PCA_MARGIN = 0.05, 0.06, 0.28, 0.36
 # The shares of a figure that its parts may take.
 TITLES_SHARE, NAMES_SHARE, PCA_SHARE = 0.25, 0.3, 0.42
 
@@ -153,8 +153,8 @@ class _Bars:
         under, over = self._names(max(span, 0.2), NAMES_SHARE * (height or max(width, 4)))
         top, bottom = MARGIN + over.height, MARGIN + key_height + (under.height or 2 * line_height())
         row = float(np.clip(0.625 / count, 0.0625, 0.18)) * min(max(width, 5), WIDTH)
-        side = PCA_SHARE * width - PCA_MARGIN - MARGIN
-        least = (side + PCA_MARGIN + key_height + MARGIN) * (pca is not None)
+        side, floor = PCA_SHARE * width - PCA_MARGIN - MARGIN, max(bottom, key_height + PCA_MARGIN)
+        least = (top + side + floor) * (pca is not None)
         height = height or max(top + bottom + count * (row + ROW_GAP) - ROW_GAP, least)
         row = (height - top - bottom + ROW_GAP) / count - ROW_GAP
         if row < line_height() or span < 0.3:
@@ -169,8 +169,13 @@ class _Bars:
         if handles:
             figure.legend(handles=handles, loc="lower center", **key)
         if pca is not None:
-            tall = min(1.2 * side, height - key_height - PCA_MARGIN - MARGIN)
-            box = share + PCA_MARGIN / width, 1 - (MARGIN + tall) / height, side / width, tall / height
+            tall = min(1.5 * side, height - top - floor)
+            box = (
+                share + (PCA_MARGIN - MARGIN) / width,
+                (height - top + floor - tall) / 2 / height,
+                side / width,
+                tall / height,
+            )
             scatter.draw_by_ancestry(figure.add_axes(box), pca, self.panels)
         return figure
 

@@ -26,7 +26,7 @@ def population_table(panels: Panels, k: int, names: Sequence[str], fit: Fit | No
         means, chance = q[own].mean(axis=0), 1.96 * np.sqrt(np.square(se[own]).mean(axis=0) / count)
         scatter = stdtrit(count - 1, 0.975) * q[own].std(axis=0, ddof=1) / np.sqrt(count) if count > 1 else 0
         cells = (
-            f"{mean:.2f}" + f" ({max(mean - half, 0):.2f} to {min(mean + half, 1):.2f})" * bool(count > 1 or half)
+            f"{mean:.2f}" + f" ({max(mean - half, 0):.2f}–{min(mean + half, 1):.2f})" * bool(count > 1 or half)
             for mean, half in zip(means, np.maximum(scatter, chance), strict=True)
         )
         rows.append([name or "all", f"{count:,}", *([] if missing is None else [f"{missing[own].mean():.1%}"]), *cells])

@@ -173,7 +173,7 @@ def _draw(axes: Axes, pca: PCA, components: tuple[int, int], shades: Doubles, ma
     for axis, column, length in zip((axes.xaxis, axes.yaxis), columns, extent(axes), strict=True):
         share = 100 * pca.explained[column]
         axis.set_label_text(f"PC{column + 1} ({share:.{1 if share >= 1 else 2}f}%)", size=FONT)
-        axis.set_major_locator(MaxNLocator(max(2, int(1.8 * length)), steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(max(3, int(2.2 * length)), steps=[1, 2, 4, 5, 10]))
         axis.set_major_formatter(lambda value, _: f"{value:.3g}".replace("-", "−") if abs(value) > 1e-9 else "0")
         axis.labelpad = 2
     axes.tick_params(labelsize=FONT - 1, length=2, pad=1.5, width=0.5)

@@ -93,16 +93,25 @@ class Tails(NamedTuple):
         logs = own.log_tail(np.minimum(reach, own.greatest)), other.log_tail(reach)
         return np.asarray(np.minimum(np.logaddexp(*logs), 0))
 
+    def steps(self, counts: Doubles, levels: Doubles) -> Doubles:
+        """What one more case with one copy adds to each score, in standard deviations."""
+        return np.asarray(1 / self._centred(counts, levels)[1])
+
     def tilts(self, deviates: Doubles, counts: Doubles, levels: Doubles, precisions: Doubles) -> Doubles:
         """The likeliest effects in the same units, under normal priors. They are the scores, if those are normal."""
         signs = np.sign(deviates)
         own = self._cumulants(counts, signs[:, None] * levels)
         return np.asarray(signs * own.tilt(np.minimum(np.abs(deviates), own.greatest), precisions))
 
-    def _cumulants(self, counts: Doubles, levels: Doubles) -> Cumulants:
+    def _centred(self, counts: Doubles, levels: Doubles) -> tuple[Doubles, Doubles]:
+        """The levels, and the standard deviation of the score."""
         spreads = np.einsum("fsl,s->fl", counts, np.vecdot(self.chances, self.values**2))
         centred = (levels - (np.vecdot(spreads, levels) / spreads.sum(axis=1))[:, None]) * (spreads > 0)
-        centred /= np.sqrt(np.maximum(np.vecdot(spreads, centred**2), 1e-300))[:, None]
+        return centred, np.sqrt(np.maximum(np.vecdot(spreads, centred**2), 1e-300))
+
+    def _cumulants(self, counts: Doubles, levels: Doubles) -> Cumulants:
+        centred, sd = self._centred(counts, levels)
+        centred /= sd[:, None]
         return Cumulants(counts, centred[:, None, :, None] * self.values[:, None, :], self.chances[:, None, :])
 
 

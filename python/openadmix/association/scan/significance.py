@@ -48,7 +48,9 @@ def tests_of(scores: Scores, design: PackedDesign, tails: Tails | None, is_binar
         counts = np.dstack([called, np.bincount(tails.labels) - called.sum(axis=2)])
         levels = np.column_stack([np.tile(np.arange(3.0), (len(own), 1)), design.mean[own]])
         reach = scores.scores[own] / np.sqrt(scores.variances[own] * scores.squares[own] / scores.freedom)
-        tests.log_p[own] = tails.log_p(reach, counts, levels)
+        # Cases come whole, and the chance of so many or more is that of a smooth curve from half a case fewer.
+        half = np.minimum(tails.steps(counts, levels), np.abs(reach)) / 2 * is_binary
+        tests.log_p[own] = tails.log_p(reach - np.sign(reach) * half, counts, levels)
         if is_binary:
             tests.beta[own] *= tails.tilts(reach, counts, levels, (tests.se[own] / PRIOR_SD) ** 2) / reach
             tests.se[own] = np.abs(tests.beta[own]) / np.maximum(deviates_of(tests.log_p[own]), 1e-3)
