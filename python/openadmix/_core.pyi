@@ -136,7 +136,7 @@ class CardModule:
 @type_check_only
 class Outcome(TypedDict):
     p: Floats
-    pressure: Floats
+    multipliers: Floats
     p_gain: float
     p_slope: Doubles
     p_models: Floats
@@ -176,7 +176,7 @@ def sweep(
     workers: Workers, packed: Packed, q: Floats, p: Floats, plan: Plan, stored: Floats | None = None
 ) -> Outcome: ...
 def extrapolate(workers: Workers, rows: Floats, previous: Floats, factor: float, *, simplex: bool) -> Floats: ...
-def rebase(workers: Workers, p: Floats, pressure: Floats | None, basis: Floats) -> Floats: ...
+def rebase(workers: Workers, p: Floats, multipliers: Floats | None, basis: Floats) -> Floats: ...
 def best_shift(
     workers: Workers,
     models: tuple[Models, Models],

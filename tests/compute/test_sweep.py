@@ -122,9 +122,9 @@ def test_moves_stop_short_of_the_bounds():
     assert_allclose(_core.extrapolate(workers, rows, previous, 0.6, simplex=False), expected, atol=1e-6)
     expected = (expected / expected.sum(axis=1, keepdims=True)).clip(1e-5)
     assert_allclose(_core.extrapolate(workers, rows, previous, 0.6, simplex=True), expected, atol=1e-6)
-    basis, pressure = floats(np.eye(3) + 0.2 * rng.normal(size=(3, 3))), floats(rng.random(rows.shape) < 0.3)
+    basis, multipliers = floats(np.eye(3) + 0.2 * rng.normal(size=(3, 3))), floats(rng.random(rows.shape) < 0.3)
     assert_allclose(
-        _core.rebase(workers, rows, pressure, basis), np.where(pressure, rows, limited(rows @ basis)), atol=1e-6
+        _core.rebase(workers, rows, multipliers, basis), np.where(multipliers, rows, limited(rows @ basis)), atol=1e-6
     )
 
 

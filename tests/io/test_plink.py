@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 import openadmix as oa
 from openadmix import machine
-from openadmix.io.formats.bed import write_plink
+from openadmix.io.formats.bed_writing import write_plink
 from openadmix.io.results import ResultSet
 from support import random_calls, random_shape, write_bed
 

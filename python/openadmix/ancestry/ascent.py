@@ -12,7 +12,15 @@ from openadmix.compute.steps import Method, Point, Terms
 
 # A proposal that gains less than this share of what was expected makes the next one more careful.
 DISAPPOINTING = 0.3
+# A climb also ends when so many sweeps together gain less than the tolerance, as they do where the models mislead.
 STALL_SWEEPS = 6
+# The ratio of one gain to the one before is taken as within these. Gains fall more slowly as the fast directions die
+# out, and on real panels settle at about a third, so a faster fall is not trusted to last.
+FASTEST_FALL, SLOWEST_FALL = 0.33, 0.9
+# The models miss what momentum gains, so they are taken to foresee no less than this share of the last real gain.
+LEAST_FORESEEN = 0.1
+# The rounding error of a log-likelihood summed in float32: a drift for each call, and noise for their root.
+ROUNDING_DRIFT, ROUNDING_NOISE = 2e-10, 1e-6
 # The model of a step that gains so few times the rounding error is as exact as a pass that scored it would be.
 SURE_ROUNDINGS = 3
 
@@ -35,7 +43,7 @@ class Ascent:
         self.expected = math.inf
         """What the models expect the next sweep to gain."""
         self.calls = max(1, int(engine.genotypes.sample_counts.sum()))
-        self._rounding = 2e-10 * self.calls + 1e-6 * math.sqrt(self.calls)
+        self._rounding = ROUNDING_DRIFT * self.calls + ROUNDING_NOISE * math.sqrt(self.calls)
         independent = method is not Method.EM and not (terms.moves_q(method) and terms.moves_p(method))
         self._accelerator = new_accelerator(acceleration, secants, (len(start.q), len(start.p)), independent)
         self._method = self._usual = method
@@ -106,9 +114,8 @@ class Ascent:
         before, last = self._modelled_gains
         if before == math.inf:
             return math.inf
-        # Gains fall more slowly as the fast directions die out, so a fast fall is not trusted to last.
-        ratio = min(max(last / max(before, 1e-30), 0.33), 0.9)
-        return max(last, self.gain / 10) * ratio / (1 - ratio)
+        ratio = min(max(last / max(before, 1e-30), FASTEST_FALL), SLOWEST_FALL)
+        return max(last, LEAST_FORESEEN * self.gain) * ratio / (1 - ratio)
 
     def has_converged(self, tol: float) -> bool:
         """Whether less than `tol` a call remains, or was gained by the last few sweeps together."""

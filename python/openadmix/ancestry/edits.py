@@ -35,21 +35,21 @@ def with_populations(q: Floats, axes: Doubles) -> Floats:
 
 
 class Removal(NamedTuple):
-    """A population hands its share of each sample to the others, in the proportions `heirs`."""
+    """A population hands its share of each sample to the others, in the proportions `shares`."""
 
     columns: tuple[int, ...]
     """The one that goes and, in a merge, its sole heir."""
-    heirs: Doubles
+    shares: Doubles
     loss: float
     """Of log-likelihood, in the normal approximation. The true loss is within about a fifth of it."""
 
     def proportions(self, q: Floats) -> Floats:
-        return on_simplex(np.delete(q + np.outer(q[:, self.columns[0]], self.heirs), self.columns[0], axis=1))
+        return on_simplex(np.delete(q + np.outer(q[:, self.columns[0]], self.shares), self.columns[0], axis=1))
 
     def apply(self, point: Point) -> Point:
-        q, k = point.q.astype(np.float64), len(self.heirs)
+        q, k = point.q.astype(np.float64), len(self.shares)
         kept = np.arange(k) != self.columns[0]
-        merged = q + np.outer(q[:, self.columns[0]], self.heirs)
+        merged = q + np.outer(q[:, self.columns[0]], self.shares)
         # The P that comes nearest to the old h, by least squares.
         basis = np.eye(k)
         basis[:, kept] = np.linalg.solve(_gram(merged[:, kept]), merged[:, kept].T @ q + RIDGE * np.eye(k)[kept]).T
@@ -70,9 +70,9 @@ def removals(point: Point, merges: bool) -> list[Removal]:
     leverage = np.linalg.inv(_gram(point.q.astype(np.float64)))
     identity = np.eye(k)
 
-    def removal(columns: tuple[int, ...], heirs: Doubles) -> Removal:
-        lost = identity[columns[0]] - heirs
-        return Removal(columns, heirs, float(lost @ distance @ lost / (2 * lost @ leverage @ lost)))
+    def removal(columns: tuple[int, ...], shares: Doubles) -> Removal:
+        lost = identity[columns[0]] - shares
+        return Removal(columns, shares, float(lost @ distance @ lost / (2 * lost @ leverage @ lost)))
 
     # The penalty keeps a population from being its own heir.
     shares = nearest_mixtures(distance, distance - (10 * distance.max() + 1) * identity) * (1 - identity)

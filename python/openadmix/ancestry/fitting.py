@@ -26,7 +26,8 @@ from openadmix.ancestry.runs import Optimum, Runner, best_of, in_modes
 from openadmix.ancestry.views import View
 from openadmix.arrays import floats
 from openadmix.compute.checkpoint import Checkpoint
-from openadmix.compute.engines import Device, open_engine
+from openadmix.compute.devices import Device
+from openadmix.compute.engines import open_engine
 from openadmix.compute.steps import Point, Sparsity
 from openadmix.errors import InputError
 from openadmix.io.genotypes import digest_of
@@ -240,7 +241,7 @@ def _result(
         options=options,
         aims=problem.aims,
         objective=best.loglik,
-        runs=in_modes(optima, ml.q),
+        runs=in_modes(optima, ml.q, sparsity),
         fitted_p=not np.all(problem.terms.fixed_p),
         origin=origin | {"aims_score": problem.aims and float(problem.aims.scores.sum())},
         dataset=problem.dataset,

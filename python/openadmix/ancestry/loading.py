@@ -16,7 +16,7 @@ from openadmix.ancestry.result import ORIGIN_KEYS, Checks, Fit, Study
 from openadmix.ancestry.runs import NO_ROWS, Run
 from openadmix.arrays import Floats, floats
 from openadmix.errors import InputError
-from openadmix.io.genotypes import VARIANT_COLUMNS
+from openadmix.io.column_names import VARIANT_COLUMNS
 from openadmix.io.results import read_result
 
 
@@ -71,11 +71,12 @@ def _fit(prefix: str, record: Record, samples: pl.DataFrame) -> Fit:
         return floats(values)
 
     def run(own: Record) -> Run:
-        is_best, path = own is record["runs"][0], f"{prefix}.runs/run{own['number']}.{k}.Q"
-        return Run(
-            q=q if is_best and estimator == "ml" else matrix(path) if not is_best and Path(path).exists() else NO_ROWS,
-            **own,
-        )
+        path = f"{prefix}.runs/run{own['number']}.{k}.Q"
+        # Version 0.1 gave a run's objective as its log-likelihood.
+        figures = {"objective": own["loglik"]} | own
+        if own is record["runs"][0]:
+            return Run(q=q if estimator == "ml" else NO_ROWS, **figures)
+        return Run(q=matrix(path) if Path(path).exists() else NO_ROWS, **figures)
 
     q, model = matrix(f"{stem}.Q"), _model(prefix, record)
     bounds = bootstrap = cv = None

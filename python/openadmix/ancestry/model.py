@@ -9,7 +9,7 @@ import polars as pl
 
 from openadmix.ancestry.correction.estimator import Reference
 from openadmix.arrays import Floats, floats
-from openadmix.io.genotypes import VARIANT_COLUMNS
+from openadmix.io.column_names import VARIANT_COLUMNS
 from openadmix.io.models import reading_model, write_model
 from openadmix.io.results import ResultSet
 

@@ -18,11 +18,11 @@ from openadmix.ancestry.choice import Recommendation, recommend, scores_table
 from openadmix.ancestry.correction.estimator import Reference
 from openadmix.ancestry.correction.intervals import intervals_table
 from openadmix.ancestry.crossvalidation import CrossValidation
-from openadmix.ancestry.files import save_study
 from openadmix.ancestry.model import Model
 from openadmix.ancestry.records import Record, comparable
 from openadmix.ancestry.residuals import Residuals, residual_correlation
 from openadmix.ancestry.runs import Run
+from openadmix.ancestry.study_files import save_study
 from openadmix.arrays import Doubles, Floats
 from openadmix.errors import InputError
 from openadmix.forks import refuse_forks

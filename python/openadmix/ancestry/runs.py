@@ -17,7 +17,7 @@ from openadmix.ancestry.views import View
 from openadmix.arrays import Floats
 from openadmix.compute.checkpoint import Checkpoint, Record
 from openadmix.compute.engine import Engine
-from openadmix.compute.steps import Point, Terms
+from openadmix.compute.steps import Point, Sparsity, Terms
 
 SAME_MODE = 0.97
 # A run that comes this near to the first run's Q, in root mean square, is climbing the same hill.
@@ -35,12 +35,14 @@ class Run(NamedTuple):
     q: Floats
     """With its columns in the order of the best run's."""
     loglik: float
-    """Less any penalty."""
+    """As `Fit.loglik`, without any penalty."""
     converged: bool
     mode: int
     """From 1 for the best run's."""
     similarity: float
     """To the best run: the mean over columns, 1 where they are equal."""
+    objective: float
+    """What was maximised, and so what ranks the runs: the log-likelihood less any penalty."""
 
 
 class Optimum(NamedTuple):
@@ -48,6 +50,7 @@ class Optimum(NamedTuple):
     p: Floats
     """Empty once a better run is known."""
     loglik: float
+    """Less any penalty. Checkpoints hold it under this name."""
     converged: bool
     sweeps: int
     seconds: float
@@ -186,10 +189,15 @@ def best_of(optima: Sequence[Optimum]) -> Optimum:
     return max(optima, key=lambda optimum: optimum.loglik)
 
 
-def in_modes(optima: Sequence[Optimum], best_q: Floats) -> tuple[Run, ...]:
+def in_modes(optima: Sequence[Optimum], best_q: Floats, sparsity: Sparsity | None) -> tuple[Run, ...]:
     """Best first. A run joins the first mode whose best run it resembles."""
+
+    def run(number: int, optimum: Optimum, q: Floats, mode: int, likeness: float) -> Run:
+        penalty = sparsity.value(optimum.q) if sparsity else 0
+        return Run(number, q, optimum.loglik + penalty, optimum.converged, mode, likeness, optimum.loglik)
+
     if len(optima) == 1:
-        return (Run(1, best_q, optima[0].loglik, optima[0].converged, 1, 1.0),)
+        return (run(1, optima[0], best_q, 1, 1.0),)
     runs: list[Run] = []
     leaders: list[Floats] = []
     for number, optimum in sorted(enumerate(optima, 1), key=lambda pair: -pair[1].loglik):
@@ -197,7 +205,7 @@ def in_modes(optima: Sequence[Optimum], best_q: Floats) -> tuple[Run, ...]:
         mode = next((m for m, leader in enumerate(leaders) if _likeness(q, leader) >= SAME_MODE), len(leaders))
         if mode == len(leaders):
             leaders.append(q)
-        runs.append(Run(number, q, optimum.loglik, optimum.converged, mode + 1, _likeness(q, best_q)))
+        runs.append(run(number, optimum, q, mode + 1, _likeness(q, best_q)))
     return tuple(runs)
 
 

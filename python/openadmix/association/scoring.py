@@ -12,7 +12,8 @@ from openadmix.arrays import Flags, spread
 from openadmix.association.features import linear
 from openadmix.errors import InputError
 from openadmix.io.alleles import shared_variants
-from openadmix.io.genotypes import VARIANT_COLUMNS, Genotypes
+from openadmix.io.column_names import VARIANT_COLUMNS
+from openadmix.io.genotypes import Genotypes
 from openadmix.io.models import reading_model, write_model
 from openadmix.io.results import ResultSet
 from openadmix.io.sources import FilePath, Source, open_calls

@@ -28,7 +28,7 @@ def aims(
     """Select ancestry-informative markers, without labels."""
     import numpy as np
 
-    from openadmix.aims import files
+    from openadmix.aims import aim_files as files
     from openadmix.aims.gap import gap_statistic
     from openadmix.aims.selection import aims_path
 

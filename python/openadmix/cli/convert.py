@@ -19,7 +19,7 @@ def convert(inputs: Inputs) -> None:
 
 def write_filtered(inputs: Inputs, genotypes: Genotypes, ending: str = "") -> None:
     """`ending` follows the input's stem in the default prefix."""
-    from openadmix.io.formats.bed import PLINK_SUFFIXES, is_written, write_plink
+    from openadmix.io.formats.bed_writing import PLINK_SUFFIXES, is_written, write_plink
 
     inputs.results(PLINK_SUFFIXES, genotypes, ending=ending, guarded=False).check()
     genotypes = inputs.narrowed(genotypes)

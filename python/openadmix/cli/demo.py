@@ -13,12 +13,12 @@ SAMPLES, VARIANTS, K, AIMS, RUNS = 1000, 50_000, 5, 5000, 2
 @common.running
 def demo(out: Path, seed: int) -> None:
     """Simulate a cohort, select AIMs, fit ancestry, compare it with the truth, and write a report."""
-    from openadmix.ancestry.files import BOOTSTRAP_ENDINGS, study_suffixes, write_study
     from openadmix.ancestry.fitting import fit_range
     from openadmix.ancestry.records import update_scores
-    from openadmix.evaluate.files import SIMULATION_SUFFIXES, write_simulation
+    from openadmix.ancestry.study_files import BOOTSTRAP_ENDINGS, study_suffixes, write_study
     from openadmix.evaluate.metrics import rmse
     from openadmix.evaluate.simulation import simulate
+    from openadmix.evaluate.simulation_files import SIMULATION_SUFFIXES, write_simulation
     from openadmix.io.results import ResultSet
     from openadmix.plot.bars import bar_plot
     from openadmix.plot.canvas import save

@@ -65,8 +65,8 @@ def fit(
     """Estimate ancestry proportions and allele frequencies, for one K or several."""
     from openadmix import checks
     from openadmix.ancestry import fitting
-    from openadmix.ancestry.files import study_suffixes, unwritten_endings, write_study
     from openadmix.ancestry.records import update_scores
+    from openadmix.ancestry.study_files import study_suffixes, unwritten_endings, write_study
 
     if ks is None and not supervised:
         raise click.UsageError("Missing option '-k'.")

@@ -52,7 +52,7 @@ def pca(
     from openadmix.io.labels import read_labels
     from openadmix.io.sources import open_genotypes
     from openadmix.plot.canvas import inches, write_figure
-    from openadmix.plot.files import read_panels
+    from openadmix.plot.panel_files import read_panels
     from openadmix.plot.scatter import pca_plot
 
     inches(layout["size"])

@@ -70,7 +70,7 @@ def plot(
     """
     from openadmix.io.results import ResultSet
     from openadmix.plot.canvas import figure_files, write_figure
-    from openadmix.plot.files import default_prefix
+    from openadmix.plot.panel_files import default_prefix
 
     given = {name: value for name, value in options.items() if value not in (None, False, ())}
     if stray := sorted(set(given) - KINDS[kind]):
@@ -92,7 +92,7 @@ def _drawn(
     from openadmix.io.labels import read_labels
     from openadmix.io.named_rows import samples_among
     from openadmix.plot import bars, checks, scatter
-    from openadmix.plot.files import read_panels, study_prefix
+    from openadmix.plot.panel_files import read_panels, study_prefix
     from openadmix.plot.panels import Panels
 
     prefix, name = study_prefix(files[0]), given.pop("labels", None)

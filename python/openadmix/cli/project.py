@@ -30,10 +30,10 @@ def project(
 ) -> None:
     """Estimate new samples' ancestry in the populations of a PREFIX.K.model."""
     from openadmix.ancestry import projection
-    from openadmix.ancestry.files import FREQUENCY_ENDINGS, study_suffixes, unwritten_endings, write_study
     from openadmix.ancestry.model import load_model
     from openadmix.ancestry.records import update_scores
     from openadmix.ancestry.result import Study
+    from openadmix.ancestry.study_files import FREQUENCY_ENDINGS, study_suffixes, unwritten_endings, write_study
     from openadmix.io.model_sites import with_model_sites
 
     model = load_model(model_file)

@@ -28,7 +28,7 @@ def simulate(
 ) -> None:
     """Simulate an admixed cohort, and write it with its true Q and P."""
     from openadmix.evaluate import simulation
-    from openadmix.evaluate.files import SIMULATION_SUFFIXES, write_simulation
+    from openadmix.evaluate.simulation_files import SIMULATION_SUFFIXES, write_simulation
     from openadmix.io.labels import read_labels
     from openadmix.io.results import ResultSet
     from openadmix.io.sources import open_calls

@@ -16,7 +16,8 @@ from openadmix.components import gaps
 from openadmix.compute.cpu import CpuEngine
 from openadmix.errors import InputError, reading
 from openadmix.io.alleles import shared_variants
-from openadmix.io.genotypes import VARIANT_COLUMNS, Genotypes
+from openadmix.io.column_names import VARIANT_COLUMNS
+from openadmix.io.genotypes import Genotypes
 from openadmix.io.labels import Labels, labelled
 from openadmix.io.results import ResultSet, read_result
 from openadmix.io.sources import Source, open_genotypes

@@ -17,14 +17,14 @@ from distributed.client import FutureCancelledError
 from openadmix import _core, runtime
 from openadmix.arrays import Counts, Doubles, Floats, Indices, Labels, floats, spread
 from openadmix.compute.cpu import CpuEngine
+from openadmix.compute.devices import Device
 from openadmix.compute.engine import Engine, LocalEngine
-from openadmix.compute.engines import Device
 from openadmix.compute.frequencies import Frequencies, LocalFrequencies, SnpSums, add_sums, share_of_models
 from openadmix.compute.regression import Predictors, Regressed
 from openadmix.compute.shards import Files, Shard, check_files, on_shard, signature
 from openadmix.compute.steps import Fold, Method, Terms
 from openadmix.errors import DeviceError, reading
-from openadmix.io.formats.bed import bed_chunks
+from openadmix.io.formats.bed_writing import bed_chunks
 from openadmix.io.formats.spool import spooling
 from openadmix.io.genotypes import Genotypes
 
@@ -84,7 +84,7 @@ class ClusterEngine(Engine):
     def on(self, genotypes: Genotypes) -> Engine:
         engine = ClusterEngine(genotypes, self._cluster)
         if not engine._is_small:
-            genotypes.count_with(engine._count)
+            genotypes._count_with(engine._count)
         return engine
 
     def frequencies(self, p: Floats, terms: Terms) -> Frequencies:
@@ -181,7 +181,7 @@ class _Home(NamedTuple):
 
 class _Rows(NamedTuple):
     p: Floats
-    pressure: Floats | None
+    multipliers: Floats | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,15 +224,15 @@ def _itself(value: object) -> object:
 
 # Arrays that come off the network may be misaligned, so these copy them or pass them through `floats`.
 def _held(engine: LocalEngine, terms: Terms, rows: _Rows) -> LocalFrequencies:
-    pressure = None if rows.pressure is None else floats(rows.pressure)
-    return LocalFrequencies(engine.halves, terms, floats(rows.p), pressure)
+    multipliers = None if rows.multipliers is None else floats(rows.multipliers)
+    return LocalFrequencies(engine.halves, terms, floats(rows.p), multipliers)
 
 
 def _step(
     engine: LocalEngine, terms: Terms, rows: _Rows, q: Floats, method: Method, share: float
 ) -> tuple[_Rows, SnpSums]:
     moved, sums = _held(engine, terms, rows).stepped(floats(q), method)
-    return _Rows(moved.p, moved.pressure), share_of_models(sums, share)
+    return _Rows(moved.p, moved.multipliers), share_of_models(sums, share)
 
 
 def _extrapolate(factor: float, engine: LocalEngine, terms: Terms, rows: _Rows, previous: _Rows) -> _Rows:

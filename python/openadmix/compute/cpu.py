@@ -35,7 +35,7 @@ WATCHED_SAMPLES = 4096
 
 
 class Plan(NamedTuple):
-    """What the kernel is to do. rust/admixture/src/sweep.rs describes each field."""
+    """What the kernel is to do. rust/admixture/src/pass.rs describes each field."""
 
     moves_q: bool = True
     moves_p: bool = True
@@ -88,7 +88,7 @@ class CpuEngine(LocalEngine):
         outcome = _core.sweep(runtime.workers(), self.packed(terms.fold), *point, plan, stored)
         sample = outcome["p_models"]
         models = Quadratics(sample[:, :k], sample[:, k : 2 * k], sample[:, 2 * k :]) if len(sample) else None
-        step = FrequencyStep(outcome["p"], outcome["p_gain"], outcome["pressure"], outcome["p_slope"], models)
+        step = FrequencyStep(outcome["p"], outcome["p_gain"], outcome["multipliers"], outcome["p_slope"], models)
         return step, SampleSums(outcome["loglik"], outcome["q_gradient"], outcome["q_hessian"])
 
     def product(self, coding: Floats, operand: Floats, *, by_snp: bool) -> Floats:

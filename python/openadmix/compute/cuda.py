@@ -14,7 +14,7 @@ from openadmix.compute.engine import Engine, LocalEngine
 from openadmix.compute.gpu.arrays import CardArray
 from openadmix.compute.gpu.calls import CardCalls
 from openadmix.compute.gpu.card import card as card
-from openadmix.compute.gpu.plan import Plan
+from openadmix.compute.gpu.plan import CardPlan
 from openadmix.compute.gpu.state import CardState
 from openadmix.compute.gpu.sweep import Sweeper
 from openadmix.compute.state import State
@@ -66,7 +66,7 @@ class CudaEngine(LocalEngine):
             return CpuEngine(genotypes)
         engine = CudaEngine(genotypes, self)
         if engine.upload.calls().is_resident:
-            genotypes.count_with(engine._count)
+            genotypes._count_with(engine._count)
         return engine
 
     def start(self, point: Point, terms: Terms) -> State:
@@ -103,7 +103,7 @@ class CudaEngine(LocalEngine):
 
     def _sweeper(self, terms: Terms, k: int) -> Sweeper:
         self._check(k)
-        return Sweeper(Plan(self.upload.calls(terms.fold), terms, k), self._fewest_calls)
+        return Sweeper(CardPlan(self.upload.calls(terms.fold), terms, k), self._fewest_calls)
 
     def _check(self, k: int) -> None:
         check_against_cpu(k)

@@ -4,25 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, get_args
 
 from openadmix import checks
-from openadmix.compute.cpu import CpuEngine
-from openadmix.compute.cuda import CudaEngine, card
-from openadmix.compute.engine import Engine, LocalEngine
+from openadmix.compute.cuda import card
+from openadmix.compute.devices import Device, local_engine
+from openadmix.compute.engine import Engine
 from openadmix.errors import DeviceError
-from openadmix.io.genotypes import Genotypes
 from openadmix.io.labels import Labels, labelled
 from openadmix.io.sources import FilePath, Source, open_calls, open_genotypes
 
 if TYPE_CHECKING:
     from distributed import Client
-
-Device = Literal["cpu", "cuda"]
-
-
-def local_engine(genotypes: Genotypes, device: Device, share: float = 1.0) -> LocalEngine:
-    return CudaEngine(genotypes) if device == "cuda" else CpuEngine(genotypes, share)
 
 
 @contextmanager

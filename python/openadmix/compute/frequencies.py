@@ -44,19 +44,19 @@ class LocalFrequencies(Frequencies):
     halves: Callable[[Point, Terms, Method], Halves]
     terms: Terms
     p: Floats
-    pressure: Floats | None = None
+    multipliers: Floats | None = None
 
     def stepped(self, q: Floats, method: Method) -> tuple[Self, SnpSums]:
         step, sums = self.halves(Point(q, self.p), self.terms, method)
-        moved = replace(self, p=step.p, pressure=step.pressure) if self.terms.moves_p(method) else self
+        moved = replace(self, p=step.p, multipliers=step.multipliers) if self.terms.moves_p(method) else self
         return moved, SnpSums(step.gain, step.slope, step.models, sums)
 
     def extrapolated(self, previous: Self, factor: float) -> Self:
         p = extrapolated_rows(self.p, previous.p, factor, self.terms.fixed_p, simplex=False)
-        return replace(self, p=p, pressure=None)
+        return replace(self, p=p, multipliers=None)
 
     def rebased(self, basis: Floats) -> Self:
-        return replace(self, p=_core.rebase(runtime.workers(), self.p, self.pressure, basis), pressure=None)
+        return replace(self, p=_core.rebase(runtime.workers(), self.p, self.multipliers, basis), multipliers=None)
 
     def fetch(self) -> Floats:
         return self.p

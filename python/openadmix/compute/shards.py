@@ -14,8 +14,8 @@ from distributed import Worker, get_worker
 
 from openadmix import _core, runtime
 from openadmix.arrays import spread
+from openadmix.compute.devices import Device, local_engine
 from openadmix.compute.engine import Engine
-from openadmix.compute.engines import Device, local_engine
 from openadmix.errors import DeviceError
 from openadmix.io.genotypes import Genotypes, digest_of
 from openadmix.io.packing import reopen

@@ -115,10 +115,10 @@ class FrequencyStep(NamedTuple):
     p: Floats
     gain: float
     """By its models."""
-    pressure: Floats
+    multipliers: Floats
     """The gradient, where a bound holds it. Only a Newton step gives it."""
     slope: Doubles
-    """K × K: pressure' × P, with each SNP's weight. P's bounds add it to the derivative by a change of basis."""
+    """K × K: multipliers' × P, with each SNP's weight. P's bounds add it to the derivative by a change of basis."""
     models: Quadratics | None
     """Around an even sample of the new rows, after a Newton step."""
 

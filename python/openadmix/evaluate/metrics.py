@@ -49,9 +49,9 @@ def softmax_scores(q: ArrayLike, labels: ArrayLike) -> Classification:
         raise InputError("A classifier needs at least two different labels.")
     # For two classes scikit-learn fits one weight vector, which is the softmax at half the penalty.
     classifier = LogisticRegression(alpha=0.5 if len(classes) == 2 else 1.0, tol=1e-8, max_iter=5000)
-    log_odds = classifier.fit(q, truth).predict_log_proba(q)
+    log_chances = classifier.fit(q, truth).predict_log_proba(q)
     return Classification(
-        float(np.mean(log_odds.argmax(axis=1) == truth)), -float(log_odds[np.arange(len(truth)), truth].sum())
+        float(np.mean(log_chances.argmax(axis=1) == truth)), -float(log_chances[np.arange(len(truth)), truth].sum())
     )
 
 

@@ -17,11 +17,12 @@ from openadmix.arrays import Counts, Flags, Floats, Indices, floats
 from openadmix.errors import InputError
 from openadmix.forks import refuse_forks
 from openadmix.io import packing  # noqa: F401  (it teaches pickle the packed calls)
+from openadmix.io.column_names import SAMPLE_COLUMNS
+from openadmix.io.formats.bed_writing import PLINK_SUFFIXES, write_plink
+from openadmix.io.results import ResultSet
 
-Selector = ArrayLike | slice | pl.Series
+Rows = ArrayLike | slice | pl.Series
 
-SAMPLE_COLUMNS = ("FID", "IID", "father", "mother", "sex", "phenotype")
-VARIANT_COLUMNS = ("chromosome", "id", "cm", "position", "a1", "a2")
 NAMES_IN_A_MESSAGE = 10
 
 
@@ -88,7 +89,7 @@ class Genotypes:
         held = self.reserve and self.reserve.packed.called()
         return replace(self, packed=packed, reserve=self.reserve and held and self.reserve._replace(packed=held))
 
-    def subset(self, samples: Selector | None = None, variants: Selector | None = None) -> Self:
+    def subset(self, samples: Rows | None = None, variants: Rows | None = None) -> Self:
         """A view of some samples and variants, each given as indices, a slice or a mask. No call is copied."""
         refuse_forks()
         view = self
@@ -117,9 +118,6 @@ class Genotypes:
             The files are PREFIX.bed, PREFIX.bim and PREFIX.fam. Any that exist are replaced, unless these
             genotypes were read from them.
         """
-        from openadmix.io.formats.bed import PLINK_SUFFIXES, write_plink
-        from openadmix.io.results import ResultSet
-
         with ResultSet(prefix, PLINK_SUFFIXES, self.files) as results:
             write_plink(results, "", self.called("A .bed file"))
 
@@ -139,8 +137,8 @@ class Genotypes:
         """Samples × 3: the variants with 0, 1 and 2 copies."""
         return self.packed.counts_by_sample(runtime.workers()).view(np.int64)
 
-    def count_with(self, counter: Callable[[], tuple[Counts, Indices]]) -> None:
-        """Has another machine make the two tables above, unless they are known."""
+    def _count_with(self, counter: Callable[[], tuple[Counts, Indices]]) -> None:
+        """Lets a GPU or a cluster count the calls, unless the counts are known."""
         if not {"variant_counts", "sample_counts"} <= set(vars(self)):
             vars(self).update(zip(("variant_counts", "sample_counts"), counter(), strict=True))
 
@@ -163,7 +161,7 @@ def digest_of(*parts: bytes) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()[:16]
 
 
-def _indices(selector: Selector | None, length: int, name: str) -> Indices | None:
+def _indices(selector: Rows | None, length: int, name: str) -> Indices | None:
     """None stands for all rows in order."""
     if selector is None:
         return None

@@ -13,8 +13,9 @@ from openadmix import runtime
 from openadmix.arrays import Flags
 from openadmix.errors import InputError
 from openadmix.io.alleles import shared_variants
+from openadmix.io.column_names import VARIANT_COLUMNS
 from openadmix.io.formats.spool import chunks, spooling
-from openadmix.io.genotypes import VARIANT_COLUMNS, Genotypes
+from openadmix.io.genotypes import Genotypes
 from openadmix.io.ids import few
 from openadmix.io.model_sites import with_model_sites
 from openadmix.io.sources import FilePath, Source, main_file, open_calls

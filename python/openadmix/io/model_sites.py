@@ -7,7 +7,8 @@ import polars as pl
 
 from openadmix import _core, runtime
 from openadmix.errors import InputError
-from openadmix.io.genotypes import VARIANT_COLUMNS, Genotypes
+from openadmix.io.column_names import VARIANT_COLUMNS
+from openadmix.io.genotypes import Genotypes
 from openadmix.io.variant_pairs import SITE, comparable, with_agreement
 
 # It takes this many of a gVCF's variants, all but this share in agreement, to show which of a model's alleles is REF.

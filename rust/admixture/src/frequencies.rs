@@ -7,11 +7,11 @@ use genotypes::Result;
 use genotypes::block::{Codes, TILE_ROWS};
 use genotypes::lanes::{LANES, Lanes};
 
+use crate::pass::{Method, Pass};
 use crate::qp::{Domain, Solver};
 use crate::size::{Size, with_size};
 use crate::snps::{Snps, turned, with_block};
 use crate::store::Records;
-use crate::sweep::{Method, Pass};
 use crate::tile::{Call, add_products, each_call, each_tile, inner, pair_products, shares};
 use crate::{BOUND, triangle};
 
@@ -23,7 +23,7 @@ const PAIRED_PANELS: usize = 8;
 /// A block's rows of the arrays that have one for each SNP.
 pub(crate) struct Rows<'a> {
     pub(crate) p: &'a mut [f32],
-    pub(crate) pressure: &'a mut [f32],
+    pub(crate) multipliers: &'a mut [f32],
     pub(crate) records: Records<'a>,
     pub(crate) summary: &'a mut Summary,
 }
@@ -116,9 +116,9 @@ impl Frequencies {
     ) {
         let (k, pairs, sweep, first) = (size.k(), triangle(size.k()), pass.sweep, rows.records.first_snp);
         let mut solver = Solver::new(simd, size, Domain::Box);
-        let (mut softened, mut pressure, mut new) =
+        let (mut softened, mut multipliers, mut new) =
             (size.triangle(Lanes::ZERO), size.row(Lanes::ZERO), size.row(Lanes::ZERO));
-        let (softened, pressure, new) = (softened.as_mut(), pressure.as_mut(), new.as_mut());
+        let (softened, multipliers, new) = (softened.as_mut(), multipliers.as_mut(), new.as_mut());
         let (mut slope, mut gains) =
             (vec![f32x16::splat(simd, 0.0); k * k], [Lanes::ZERO; TILE_ROWS / LANES]);
         for panel in 0..self.snps.panels() {
@@ -134,7 +134,7 @@ impl Frequencies {
             let weights = self.snps.lanes(panel, |snp| sweep.snp_weight(snp).into());
             let (p, gradient) = (&mut self.snps.p[panel * k..][..k], &gradients[panel * k..][..k]);
             softened.copy_from_slice(hessian);
-            soften(simd, p, gradient, &pass.alleles[..k], is_reused, pressure, softened);
+            soften(simd, p, gradient, &pass.alleles[..k], is_reused, multipliers, softened);
             gains[panel].store(solver.solve(p, None, gradient, softened));
             rows.summary.gain +=
                 f64::from((gains[panel].load(simd) * free * weights.load(simd)).reduce_sum());
@@ -142,23 +142,23 @@ impl Frequencies {
                 let value = solver.step()[a].mul_add(free, p[a].load(simd)).max(BOUND).min(1.0 - BOUND);
                 p[a].store(value);
                 new[a].store(turned(flipped, value).max(BOUND));
-                pressure[a].store(flipped.select(-solver.pressure()[a], solver.pressure()[a]));
+                multipliers[a].store(flipped.select(-solver.multipliers()[a], solver.multipliers()[a]));
             }
-            for (pressure, slope) in pressure.iter().zip(slope.chunks_exact_mut(k)) {
-                let pressure = pressure.load(simd) * weights.load(simd);
+            for (multipliers, slope) in multipliers.iter().zip(slope.chunks_exact_mut(k)) {
+                let multipliers = multipliers.load(simd) * weights.load(simd);
                 for (slope, new) in slope.iter_mut().zip(&*new) {
-                    *slope = pressure.mul_add(new.load(simd), *slope);
+                    *slope = multipliers.mul_add(new.load(simd), *slope);
                 }
             }
             self.write(pass, panel, new, rows);
-            self.snps.scatter(panel, pressure, first, rows.pressure);
+            self.snps.scatter(panel, multipliers, first, rows.multipliers);
             for (lane, _) in
                 self.snps.in_panel(panel).iter().enumerate().filter(|(_, snp)| pass.is_modelled(**snp))
             {
                 rows.summary.models.extend(new.iter().map(|entry| entry.0[lane]));
                 rows.summary
                     .models
-                    .extend(pressure.iter().chain(&*hessian).map(|entry| weights.0[lane] * entry.0[lane]));
+                    .extend(multipliers.iter().chain(&*hessian).map(|entry| weights.0[lane] * entry.0[lane]));
             }
         }
         for slope in slope {

@@ -10,6 +10,7 @@ pub mod lbfgs;
 mod log_product;
 mod models;
 pub mod moves;
+mod pass;
 mod proportions;
 pub mod qp;
 pub mod regression;
@@ -21,8 +22,9 @@ mod sweep;
 mod tile;
 
 pub use models::Models;
+pub use pass::{Fixed, Method, Sweep};
 pub use qp::Domain;
-pub use sweep::{Fixed, Method, Outcome, Sweep};
+pub use sweep::Outcome;
 
 /// P stays within [BOUND, 1 − BOUND], and Q above BOUND, as in ADMIXTURE.
 pub const BOUND: f32 = 1e-5;

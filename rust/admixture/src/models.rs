@@ -127,8 +127,8 @@ impl Models {
             let gains = solver.solve(rows, Some(moved), &self.gradients[panel * k..][..k], hessian);
             gain += f64::from(gains.reduce_sum());
             for (row, products) in rows.iter().zip(products.chunks_exact_mut(k)) {
-                for (product, &pressure) in products.iter_mut().zip(solver.pressure()) {
-                    *product = pressure.mul_add(-row.load(simd), *product);
+                for (product, &multipliers) in products.iter_mut().zip(solver.multipliers()) {
+                    *product = multipliers.mul_add(-row.load(simd), *product);
                 }
             }
             if let Some(out) = &mut out {

@@ -22,15 +22,15 @@ pub fn extrapolate(domain: Domain, k: usize, rows: &[f32], previous: &[f32], fac
     })
 }
 
-/// `p · basis`, except that a frequency under pressure stays at its bound.
-pub fn rebase(k: usize, p: &[f32], pressure: Option<&[f32]>, basis: &[f32]) -> Array2<f32> {
-    let is_free = pressure.is_none();
-    map_chunks(k, p, pressure.unwrap_or(p), |p, pressure, out| {
+/// `p · basis`, except that a frequency whose bound has a multiplier stays there.
+pub fn rebase(k: usize, p: &[f32], multipliers: Option<&[f32]>, basis: &[f32]) -> Array2<f32> {
+    let is_free = multipliers.is_none();
+    map_chunks(k, p, multipliers.unwrap_or(p), |p, multipliers, out| {
         let rows = ndarray::ArrayView2::from_shape((p.len() / k, k), p).expect("whole rows");
         let moved = rows.dot(&ndarray::ArrayView2::from_shape((k, k), basis).expect("square"));
         let moved = moved.as_slice().expect("a product of C-ordered matrices is C-ordered");
-        for (((out, &value), &pressure), &moved) in out.iter_mut().zip(p).zip(pressure).zip(moved) {
-            *out = if is_free | (pressure == 0.0) { limited(value, moved) } else { value };
+        for (((out, &value), &multipliers), &moved) in out.iter_mut().zip(p).zip(multipliers).zip(moved) {
+            *out = if is_free | (multipliers == 0.0) { limited(value, moved) } else { value };
         }
     })
 }

@@ -10,8 +10,8 @@ use genotypes::block::{Codes, TILE_ROWS};
 use genotypes::lanes::{LANES, Lanes, add_panel};
 
 use crate::log_product::{LogProduct, Running};
+use crate::pass::{Method, Pass};
 use crate::snps::Snps;
-use crate::sweep::{Method, Pass};
 use crate::tile::{Call, Tile, add_products, each_call, each_tile, inner, loaded, pair_products, shares};
 use crate::triangle;
 

@@ -45,7 +45,7 @@ pub(crate) struct Solver<S: Simd, K: Size> {
     /// The solution for a right-hand side of ones, which carries the simplex's multiplier.
     balance: K::Row<f32x16<S>>,
     step: K::Row<f32x16<S>>,
-    pressure: K::Row<f32x16<S>>,
+    multipliers: K::Row<f32x16<S>>,
 }
 
 /// A solver's arrays while it works.
@@ -56,7 +56,7 @@ struct Work<'a, S: Simd> {
     factor: &'a mut [f32x16<S>],
     balance: &'a mut [f32x16<S>],
     step: &'a mut [f32x16<S>],
-    pressure: &'a mut [f32x16<S>],
+    multipliers: &'a mut [f32x16<S>],
 }
 
 impl<S: Simd, K: Size> Solver<S, K> {
@@ -79,7 +79,7 @@ impl<S: Simd, K: Size> Solver<S, K> {
             factor,
             balance: size.row(zero),
             step: size.row(zero),
-            pressure: size.row(zero),
+            multipliers: size.row(zero),
         }
     }
 
@@ -90,8 +90,8 @@ impl<S: Simd, K: Size> Solver<S, K> {
 
     /// The model's gradient after the step: zero except where a bound holds it back.
     #[inline(always)]
-    pub(crate) fn pressure(&self) -> &[f32x16<S>] {
-        self.pressure.as_ref()
+    pub(crate) fn multipliers(&self) -> &[f32x16<S>] {
+        self.multipliers.as_ref()
     }
 
     /// Finds the step from `rows` that keeps `rows + offset + step` in the domain, and returns its gain.
@@ -112,7 +112,7 @@ impl<S: Simd, K: Size> Solver<S, K> {
             factor: self.factor.as_mut(),
             balance: self.balance.as_mut(),
             step: self.step.as_mut(),
-            pressure: self.pressure.as_mut(),
+            multipliers: self.multipliers.as_mut(),
         };
         work.set_bounds(rows, offset, gradient, hessian);
         let mut settled = mask32x16::splat(simd, false);
@@ -128,7 +128,7 @@ impl<S: Simd, K: Size> Solver<S, K> {
         }
         let mut gain = f32x16::splat(simd, 0.0);
         for a in 0..k {
-            gain = work.step[a].mul_add(gradient[a].load(simd) + work.pressure[a], gain);
+            gain = work.step[a].mul_add(gradient[a].load(simd) + work.multipliers[a], gain);
         }
         gain * 0.5
     }
@@ -181,13 +181,13 @@ impl<S: Simd> Work<'_, S> {
         for (step, c) in self.step.iter_mut().zip(&*self.coordinates) {
             *step = c.at_lower.select(c.lower, c.at_upper.select(c.upper, zero));
         }
-        self.update_pressure(gradient, hessian);
+        self.update_multipliers(gradient, hessian);
         self.factorise(hessian);
-        substitute(self.factor, self.coordinates, self.pressure);
-        for (step, &free) in self.step.iter_mut().zip(&*self.pressure) {
+        substitute(self.factor, self.coordinates, self.multipliers);
+        for (step, &free) in self.step.iter_mut().zip(&*self.multipliers) {
             *step += free;
         }
-        let mut multiplier = zero;
+        let mut sum_multiplier = zero;
         if self.domain == Domain::Simplex {
             self.balance.fill(f32x16::splat(simd, 1.0));
             substitute(self.factor, self.coordinates, self.balance);
@@ -196,37 +196,37 @@ impl<S: Simd> Work<'_, S> {
                 excess += step;
                 response += balance;
             }
-            multiplier = excess / response.max(f32::MIN_POSITIVE);
+            sum_multiplier = excess / response.max(f32::MIN_POSITIVE);
             for (step, &balance) in self.step.iter_mut().zip(&*self.balance) {
-                *step -= multiplier * balance;
+                *step -= sum_multiplier * balance;
             }
         }
-        self.update_pressure(gradient, hessian);
-        for (pressure, c) in self.pressure.iter_mut().zip(&*self.coordinates) {
-            *pressure = (c.at_lower | c.at_upper).select(*pressure - multiplier, zero);
+        self.update_multipliers(gradient, hessian);
+        for (multipliers, c) in self.multipliers.iter_mut().zip(&*self.coordinates) {
+            *multipliers = (c.at_lower | c.at_upper).select(*multipliers - sum_multiplier, zero);
         }
     }
 
-    /// pressure = gradient − H·step
+    /// multipliers = gradient − H·step
     #[inline(always)]
-    fn update_pressure(&mut self, gradient: &[Lanes], mut hessian: &[Lanes]) {
+    fn update_multipliers(&mut self, gradient: &[Lanes], mut hessian: &[Lanes]) {
         let (simd, k) = (self.simd, gradient.len());
-        for (pressure, gradient) in self.pressure.iter_mut().zip(gradient) {
-            *pressure = gradient.load(simd);
+        for (multipliers, gradient) in self.multipliers.iter_mut().zip(gradient) {
+            *multipliers = gradient.load(simd);
         }
         for a in 0..k {
             let (row, rest) = hessian.split_at(k - a);
             hessian = rest;
             let own = self.step[a];
             let mut sum = row[0].load(simd) * own;
-            for ((entry, &step), pressure) in
-                row[1..].iter().zip(&self.step[a + 1..]).zip(&mut self.pressure[a + 1..])
+            for ((entry, &step), multipliers) in
+                row[1..].iter().zip(&self.step[a + 1..]).zip(&mut self.multipliers[a + 1..])
             {
                 let entry = entry.load(simd);
                 sum = entry.mul_add(step, sum);
-                *pressure = entry.mul_add(-own, *pressure);
+                *multipliers = entry.mul_add(-own, *multipliers);
             }
-            self.pressure[a] -= sum;
+            self.multipliers[a] -= sum;
         }
     }
 
@@ -263,10 +263,11 @@ impl<S: Simd> Work<'_, S> {
     #[inline(always)]
     fn exchange_bounds(&mut self, all_at_once: bool) -> mask32x16<S> {
         let mut changed = mask32x16::splat(self.simd, false);
-        for ((c, &step), &pressure) in self.coordinates.iter_mut().zip(&*self.step).zip(&*self.pressure) {
-            let worthwhile = (pressure * pressure).simd_gt(c.diagonal * LEAST_GAIN);
-            let mut lower = c.at_lower & pressure.simd_gt(0.0) & worthwhile | step.simd_lt(c.lower);
-            let mut upper = c.at_upper & pressure.simd_lt(0.0) & worthwhile | step.simd_gt(c.upper);
+        for ((c, &step), &multipliers) in self.coordinates.iter_mut().zip(&*self.step).zip(&*self.multipliers)
+        {
+            let worthwhile = (multipliers * multipliers).simd_gt(c.diagonal * LEAST_GAIN);
+            let mut lower = c.at_lower & multipliers.simd_gt(0.0) & worthwhile | step.simd_lt(c.lower);
+            let mut upper = c.at_upper & multipliers.simd_lt(0.0) & worthwhile | step.simd_gt(c.upper);
             if !all_at_once {
                 (lower, upper) = (lower & !changed, upper & !changed);
             }
@@ -293,17 +294,17 @@ impl<S: Simd> Work<'_, S> {
                 *step = settled.select(*step, *step - excess * (*step - c.lower) / room);
             }
         }
-        self.balance.copy_from_slice(self.pressure);
-        self.update_pressure(gradient, hessian);
+        self.balance.copy_from_slice(self.multipliers);
+        self.update_multipliers(gradient, hessian);
         let (mut slope, mut curvature) = (zero, zero);
         for a in 0..gradient.len() {
             slope += self.step[a] * gradient[a].load(simd);
-            curvature += self.step[a] * (gradient[a].load(simd) - self.pressure[a]);
+            curvature += self.step[a] * (gradient[a].load(simd) - self.multipliers[a]);
         }
         let length = (slope / curvature.max(f32::MIN_POSITIVE)).max(zero).min(one);
         for a in 0..gradient.len() {
-            let shortened = gradient[a].load(simd) + (self.pressure[a] - gradient[a].load(simd)) * length;
-            self.pressure[a] = settled.select(self.balance[a], shortened);
+            let shortened = gradient[a].load(simd) + (self.multipliers[a] - gradient[a].load(simd)) * length;
+            self.multipliers[a] = settled.select(self.balance[a], shortened);
             self.step[a] *= settled.select(one, length);
         }
     }

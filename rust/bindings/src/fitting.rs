@@ -30,7 +30,7 @@ pub struct Plan<'py> {
 #[derive(IntoPyObject)]
 pub struct Outcome<'py> {
     p: Rows<'py>,
-    pressure: Rows<'py>,
+    multipliers: Rows<'py>,
     p_gain: f64,
     p_slope: Returned<'py, f64, Ix2>,
     p_models: Rows<'py>,
@@ -77,7 +77,7 @@ pub fn sweep<'py>(
     let (outcome, py) = (packed.run(workers, |context| sweep.run(context, stored))?, workers.py());
     Ok(Outcome {
         p: outcome.p.into_pyarray(py),
-        pressure: outcome.pressure.into_pyarray(py),
+        multipliers: outcome.multipliers.into_pyarray(py),
         p_gain: outcome.p_gain,
         p_slope: outcome.p_slope.into_pyarray(py),
         p_models: outcome.p_models.into_pyarray(py),
@@ -113,15 +113,16 @@ pub fn extrapolate<'py>(
 pub fn rebase<'py>(
     workers: &Bound<'py, Workers>,
     p: PyReadonlyArray2<f32>,
-    pressure: Option<PyReadonlyArray2<f32>>,
+    multipliers: Option<PyReadonlyArray2<f32>>,
     basis: PyReadonlyArray2<f32>,
 ) -> PyResult<Rows<'py>> {
     let (shape, k, py) = (p.shape(), p.shape()[1], workers.py());
     require(k > 0, "K must be at least 1")?;
     let p = values(&p, "p", shape)?;
-    let pressure = pressure.as_ref().map(|pressure| values(pressure, "pressure", shape)).transpose()?;
+    let multipliers =
+        multipliers.as_ref().map(|multipliers| values(multipliers, "multipliers", shape)).transpose()?;
     let basis = values(&basis, "basis", &[k, k])?;
-    Ok(workers.get().run(py, |_| Ok(moves::rebase(k, p, pressure, basis)))?.into_pyarray(py))
+    Ok(workers.get().run(py, |_| Ok(moves::rebase(k, p, multipliers, basis)))?.into_pyarray(py))
 }
 
 #[pyclass(frozen, module = "openadmix._core")]

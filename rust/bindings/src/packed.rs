@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use genotypes::product::Product;
-use genotypes::{Context, Fold, Matrix, Source, counts, likelihoods, linkage, transfer};
+use genotypes::{Context, Fold, Matrix, Source, counts, likelihood_passes, likelihoods, linkage, transfer};
 use ndarray::{Array, Dimension, Ix1, Ix2, Ix3};
 use numpy::{
     Element, IntoPyArray, PyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3,
@@ -72,7 +72,7 @@ impl Packed {
     fn pack_likelihoods(py: Python, triples: PyReadonlyArray3<f32>) -> PyResult<Self> {
         let (snps, samples) = (triples.shape()[0], triples.shape()[1]);
         let triples = values(&triples, "triples", &[snps, samples, 3])?.as_chunks().0;
-        Ok(Self(py.detach(|| likelihoods::pack(triples, snps, samples)).into()))
+        Ok(Self(py.detach(|| likelihood_passes::pack(triples, snps, samples)).into()))
     }
 
     #[staticmethod]
@@ -109,15 +109,15 @@ impl Packed {
     }
 
     fn likelihoods<'py>(&self, workers: &Bound<'py, Workers>) -> PyResult<Returned<'py, f32, Ix3>> {
-        self.array(workers, |context| likelihoods::unpack(context, &self.0))
+        self.array(workers, |context| likelihood_passes::unpack(context, &self.0))
     }
 
     fn likeliest_frequencies<'py>(&self, workers: &Bound<'py, Workers>) -> PyResult<Returned<'py, f32>> {
-        self.array(workers, |context| likelihoods::frequencies(context, &self.0))
+        self.array(workers, |context| likelihood_passes::frequencies(context, &self.0))
     }
 
     fn log_scale(&self, workers: &Bound<Workers>) -> PyResult<f64> {
-        self.run(workers, |context| likelihoods::log_scale(context, &self.0))
+        self.run(workers, |context| likelihood_passes::log_scale(context, &self.0))
     }
 
     fn select_snps(&self, snps: PyReadonlyArray1<i64>) -> PyResult<Self> {

@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use regression::{Method, Problem, Shape};
+use regression::{Problem, Shape, Solver};
 
 use crate::arrays::{require, values};
 use crate::packed::Returned;
@@ -34,9 +34,9 @@ pub fn minimise<'py>(
         _ => return Err(PyValueError::new_err("no such penalty")),
     };
     let method = match solver {
-        "cd" => Method::CoordinateDescent,
-        "ag" => Method::AcceleratedGradient,
-        "ista" => Method::Ista,
+        "cd" => Solver::CoordinateDescent,
+        "ag" => Solver::AcceleratedGradient,
+        "ista" => Solver::Ista,
         _ => return Err(PyValueError::new_err("no such solver")),
     };
     let problem = Problem {

@@ -6,7 +6,7 @@ use cudarc::driver::result::{device, mem_pool};
 use cudarc::driver::sys::{self, CUdevice_attribute, CUmemPool_attribute, CUmemoryPool};
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream};
 
-use crate::sending::Stage;
+use crate::stage::Stage;
 use crate::{Error, Result};
 
 const LEAST_DRIVER: i32 = 12_000;

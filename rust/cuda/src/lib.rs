@@ -8,6 +8,7 @@ mod error;
 mod memory;
 mod module;
 mod sending;
+mod stage;
 
 pub use card::{Card, Mark};
 pub use error::{Error, Result};

@@ -2,32 +2,14 @@
 
 use std::ops::Range;
 
-use cudarc::driver::{CudaEvent, PinnedHostSlice, result};
+use cudarc::driver::result;
 use genotypes::{Context, Matrix, transfer};
 
+use crate::stage::Stage;
 use crate::{Card, Mark, Memory, Result};
 
 /// 16 MB. A copy of this size runs at the link's full speed, and pinning more would only delay the first one.
 const STAGE_WORDS: usize = 2 << 20;
-
-pub(crate) struct Stage {
-    words: PinnedHostSlice<u64>,
-    copied: CudaEvent,
-}
-
-impl Stage {
-    fn new(card: &Card, length: usize) -> Result<Self> {
-        // SAFETY: any bits are a u64, and only the words that were filled are sent.
-        let words = unsafe { card.stream.context().alloc_pinned_with_flags(length, 0) }?;
-        Ok(Self { words, copied: card.stream.context().new_event(None)? })
-    }
-}
-
-impl Drop for Stage {
-    fn drop(&mut self) {
-        let _ = self.copied.synchronize();
-    }
-}
 
 impl Card {
     /// Puts these SNPs' rows at the start of `memory`, once the card has passed `after`. Later kernels see them.
@@ -46,7 +28,10 @@ impl Card {
         let idle = self.idle_stages.lock().expect("no holder panics").pop();
         let mut stages = match idle.filter(|[stage, _]| stage.words.len() >= step * width) {
             Some(stages) => stages,
-            None => [Stage::new(self, step * width)?, Stage::new(self, step * width)?],
+            None => [
+                Stage::new(self.stream.context(), step * width)?,
+                Stage::new(self.stream.context(), step * width)?,
+            ],
         };
         self.sending.wait(&after.0)?;
         let sent = snps.clone().step_by(step).try_for_each(|first| {

@@ -6,9 +6,9 @@ use noodles_vcf::variant::record::AlternateBases;
 
 use crate::calls::{self, Counted, IMPUTED_FIELDS, MISSING, READ_FIELDS, REFERENCE};
 use crate::dictionaries::Dictionaries;
+use crate::format::{Format, Problem};
 use crate::likelihoods::{self, from_logarithms};
 use crate::rows::{Calls, Rows, Scratch, Site};
-use crate::variant_calls::{Format, Problem};
 use crate::{Fault, vcf};
 
 const MAGIC_BYTES: usize = 5;

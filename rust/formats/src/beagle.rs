@@ -2,8 +2,8 @@
 
 use genotypes::likelihoods::word;
 
+use crate::format::{Format, Problem};
 use crate::rows::Rows;
-use crate::variant_calls::{Format, Problem};
 use crate::vcf::Vcf;
 use crate::{Fault, lossy};
 

@@ -4,6 +4,8 @@ mod bcf;
 mod beagle;
 mod calls;
 mod dictionaries;
+mod format;
+mod keeper;
 mod landmarks;
 mod likelihoods;
 pub mod ped;

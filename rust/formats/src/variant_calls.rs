@@ -10,7 +10,8 @@ use rayon::prelude::*;
 
 use crate::bcf::Bcf;
 use crate::beagle::Beagle;
-use crate::likelihoods::Keeper;
+use crate::format::{Format, Problem};
+use crate::keeper::Keeper;
 pub use crate::likelihoods::Wanted;
 use crate::rows::Rows;
 pub use crate::rows::Summary;
@@ -21,38 +22,6 @@ use crate::{Fault, malformed};
 /// With more odd records than this, and than one in `ODD_SHARE`, the fault is the file's and not the records'.
 const MANY_ODD: usize = 20;
 const ODD_SHARE: usize = 10;
-
-pub(crate) enum Problem {
-    /// The record is skipped.
-    Odd(Fault),
-    /// Nothing after it can be trusted.
-    Fatal(Fault),
-}
-
-impl Problem {
-    pub(crate) fn of_line(line: &[u8], fault: Fault) -> Self {
-        match line.last() {
-            Some(b'\n') => Self::Odd(fault),
-            _ => Self::Fatal(format!("{fault}. The file seems to be cut short")),
-        }
-    }
-}
-
-pub(crate) trait Format: Sized + Sync {
-    /// What messages call a record.
-    const RECORD: &str;
-
-    /// The header, its bytes and its records, or `None` if it goes on beyond `bytes`.
-    fn header(bytes: &[u8], at_end: bool) -> std::result::Result<Option<(Self, usize, usize)>, Fault>;
-    fn samples(&self) -> &[String];
-    /// Whether what it calls likelihoods are known to be something else.
-    fn has_posteriors(&self) -> bool {
-        false
-    }
-    /// The length of the first record, or `None` if it goes on beyond `bytes`.
-    fn record_length(bytes: &[u8], at_end: bool) -> Option<usize>;
-    fn decode(&self, record: &[u8], rows: &mut Rows) -> std::result::Result<(), Problem>;
-}
 
 /// The files to which rows are appended.
 #[derive(Clone, Copy)]

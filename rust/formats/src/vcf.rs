@@ -6,10 +6,10 @@ use std::mem;
 use memchr::memchr;
 
 use crate::calls::{self, Counted, IMPUTED_FIELDS, MISSING, READ_FIELDS, REFERENCE};
+use crate::format::{Format, Problem};
 use crate::landmarks::Landmarks;
 use crate::likelihoods::{self, from_logarithms};
 use crate::rows::{Calls, Rows, Scratch, Site};
-use crate::variant_calls::{Format, Problem};
 use crate::{Fault, lossy};
 
 const FIXED_COLUMNS: usize = 9;

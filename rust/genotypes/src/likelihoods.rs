@@ -5,17 +5,11 @@
 //! A source's table gives each cell the mean of the words that fell into it. Likelihoods come from small counts of
 //! reads, so most cells see one value and give it back whole.
 
-use fearless_simd::{dispatch, f32x16, i32x16, prelude::*};
-use ndarray::{Array1, Array3};
-
-use crate::grid::Grid;
-use crate::lanes::LANES;
-use crate::reader::RowReader;
-use crate::{Context, Matrix, Result, Source};
+use fearless_simd::{f32x16, i32x16, mask32x16, prelude::*};
 
 /// The words of certain genotypes, by copies of A2, and of an entry without reads. They are the .bed codes.
 const NONE: u32 = 0b00;
-const ONE: u32 = 0b10;
+pub(crate) const ONE: u32 = 0b10;
 const TWO: u32 = 0b11;
 pub const EMPTY: u32 = 0b01;
 
@@ -23,9 +17,6 @@ pub const CELLS: usize = 1 << 16;
 const LARGEST_ROOT: u32 = (1 << 15) - 1;
 /// ANGSD writes a third with six decimals, and other programs make the three add up to 1.
 const FLAT: f32 = 0.9999;
-/// EM for a SNP's frequency stops at this change, or after this many steps.
-const SETTLED: f32 = 1e-6;
-const MAX_STEPS: usize = 100;
 
 /// From the likelihoods of 0, 1 and 2 copies of A2, on any scale. If they are equal or NaN the entry is empty.
 #[inline(always)]
@@ -72,8 +63,8 @@ pub(crate) fn flipped(word: u32) -> u32 {
 /// Sixteen entries, as [`values`] gives them. An empty one has no meaningful values.
 pub struct Entries<S: Simd> {
     pub values: [f32x16<S>; 3],
-    pub is_heterozygous: fearless_simd::mask32x16<S>,
-    pub is_empty: fearless_simd::mask32x16<S>,
+    pub is_heterozygous: mask32x16<S>,
+    pub is_empty: mask32x16<S>,
 }
 
 impl<S: Simd> Entries<S> {
@@ -127,82 +118,6 @@ impl Coder {
         };
         (0..).zip(&self.sums).map(mean).collect()
     }
-}
-
-/// From SNPs × samples triples, as [`word`] takes them.
-pub fn pack(triples: &[[f32; 3]], snps: usize, samples: usize) -> Source {
-    let mut coder = Coder::default();
-    let cells = coder.cells(&triples.iter().copied().map(word).collect::<Vec<_>>());
-    Source::in_memory(cells, snps, samples, Some(coder.table()))
-}
-
-/// SNPs × samples × 3, as [`values`] gives them.
-pub fn unpack(context: &Context, matrix: &Matrix) -> Result<Array3<f32>> {
-    let triples = map_rows(context, matrix, matrix.samples(), |words, out| {
-        out.iter_mut().zip(words).for_each(|(out, &word)| *out = values(word));
-    })?;
-    let shape = (matrix.snps(), matrix.samples(), 3);
-    Ok(Array3::from_shape_vec(shape, triples.into_flattened()).expect("sized above"))
-}
-
-/// What the log-likelihood gains if each entry's three are scaled to add up to 1, as NGSadmix has them.
-///
-/// A sweep scales them so that a certain one counts as its call does: the largest is 1, or ½ for a heterozygote.
-pub fn log_scale(context: &Context, matrix: &Matrix) -> Result<f64> {
-    let sums = map_rows(context, matrix, 1, |words, out| {
-        let sum_of = |&word: &u32| {
-            f64::from(values(word).iter().sum::<f32>()) * if word & 3 == ONE { 0.5 } else { 1.0 }
-        };
-        let products = words[..matrix.samples()].chunks(256).map(|run| run.iter().map(sum_of).product());
-        out[0] = -products.map(f64::ln).sum::<f64>();
-    })?;
-    Ok(sums.iter().sum())
-}
-
-/// Each SNP's likeliest frequency of A2 in one population.
-pub fn frequencies(context: &Context, matrix: &Matrix) -> Result<Array1<f32>> {
-    let each =
-        |words: &[u32], out: &mut [f32]| out[0] = dispatch!(context.level, simd => frequency(simd, words));
-    Ok(map_rows(context, matrix, 1, each)?.into())
-}
-
-#[inline(always)]
-fn frequency<S: Simd>(simd: S, words: &[u32]) -> f32 {
-    let entries = words.iter().filter(|&&word| word != EMPTY).count().max(1);
-    let (mut h, zero) = (0.5f32, f32x16::splat(simd, 0.0));
-    for _ in 0..MAX_STEPS {
-        let mut shares = zero;
-        for panel in words.as_chunks::<LANES>().0 {
-            let Entries { values: [none, one, two], is_empty, .. } =
-                Entries::new(simd, i32x16::load_array(simd, panel.map(u32::cast_signed)));
-            let (other, counted) = (none * (1.0 - h) + one * h, one * (1.0 - h) + two * h);
-            shares += is_empty.select(zero, counted * h / (other * (1.0 - h) + counted * h).max(1e-30));
-        }
-        let before = std::mem::replace(&mut h, shares.reduce_sum() / entries as f32);
-        if (h - before).abs() < SETTLED {
-            break;
-        }
-    }
-    h
-}
-
-fn map_rows<T: Copy + Default + Send>(
-    context: &Context,
-    matrix: &Matrix,
-    width: usize,
-    convert: impl Fn(&[u32], &mut [T]) + Sync,
-) -> Result<Vec<T>> {
-    let grid = Grid::new(matrix, 0);
-    let mut result = vec![T::default(); matrix.snps() * width];
-    grid.each_block(context, result.chunks_mut(grid.block_snps * width.max(1)), |snps, rows, words| {
-        let mut reader = RowReader::new(matrix, snps.clone());
-        for (snp, out) in snps.zip(rows.chunks_exact_mut(width)) {
-            reader.likelihoods(snp, words)?;
-            convert(words, out);
-        }
-        Ok(())
-    })?;
-    Ok(result)
 }
 
 #[cfg(test)]

@@ -12,8 +12,8 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use crate::block::codes;
+use crate::factors::Product;
 use crate::lanes::{LANES, Lanes};
-use crate::product::Product;
 use crate::reader::RowReader;
 use crate::{Context, LOW_BITS, Result, WORD_CALLS};
 

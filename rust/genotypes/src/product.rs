@@ -6,18 +6,10 @@ use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*};
 use ndarray::Array2;
 
 use crate::block::{Block, Codes, MISSING, TILE_ROWS};
+pub use crate::factors::Product;
 use crate::grid::{Grid, SamplePass};
 use crate::lanes::{LANES, Lanes, accumulate, add_panel, from_panel, to_panels};
-use crate::{Context, Matrix, Result, lookup};
-
-pub struct Product<'a> {
-    pub matrix: &'a Matrix,
-    /// What 0, 1 and 2 copies of A2 stand for at each SNP. A missing call stands for 0.
-    pub coding: &'a [[f32; 3]],
-    /// Row-major, with `width` columns.
-    pub operand: &'a [f32],
-    pub width: usize,
-}
+use crate::{Context, Result, lookup};
 
 /// The parabola through a SNP's three values, highest power first. It decodes faster than a table.
 #[inline(always)]

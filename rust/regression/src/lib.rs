@@ -7,6 +7,8 @@ mod accelerated;
 mod descent;
 mod penalty;
 mod problem;
+mod solving;
 
 pub use penalty::{Penalty, Shape};
-pub use problem::{Method, Problem, Solution};
+pub use problem::Problem;
+pub use solving::{Solution, Solver};

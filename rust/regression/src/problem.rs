@@ -1,19 +1,10 @@
 //! The working set, and the smaller problem over its active coefficients on which a method runs.
 
-use fearless_simd::{dispatch, f32x16, prelude::*};
-use genotypes::{Context, Result};
+use fearless_simd::{f32x16, prelude::*};
 
-use crate::{Penalty, Shape, accelerated, descent};
+use crate::{Penalty, Shape};
 
 const NEAR: f64 = 0.9;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Method {
-    CoordinateDescent,
-    AcceleratedGradient,
-    /// The same without momentum.
-    Ista,
-}
 
 pub struct Problem<'a> {
     /// Symmetric, with `stride` entries from one row to the next.
@@ -30,13 +21,6 @@ pub struct Problem<'a> {
     /// The same where the start is outside the tolerance.
     pub target: f64,
     pub max_iterations: usize,
-}
-
-pub struct Solution {
-    pub coefficients: Vec<f64>,
-    /// The worst, at the start.
-    pub violation: f64,
-    pub iterations: usize,
 }
 
 /// Coefficients with G·Δ. That is small beside the slope, so f32 is enough for it.
@@ -58,43 +42,6 @@ pub(crate) fn add_scaled<S: Simd>(simd: S, sums: &mut [f32], row: &[f32], factor
 }
 
 impl Problem<'_> {
-    pub fn solve(&self, context: &Context, method: Method) -> Result<Solution> {
-        let mut state = self.unmoved();
-        let (violation, mut iterations) = (self.worst_violation(&state), 0);
-        while violation > self.tolerance
-            && iterations < self.max_iterations
-            && self.worst_violation(&state) > self.target
-        {
-            let is_active = |&j: &usize| state.coefficients[j] != 0.0 || self.is_near(&state, j);
-            let active: Vec<usize> = (0..self.size()).filter(is_active).collect();
-            let mut gram = Vec::with_capacity(active.len().pow(2));
-            for row in active.iter().map(|&j| self.row(j)) {
-                gram.extend(active.iter().map(|&j| row[j]));
-            }
-            let pick = |value: &dyn Fn(usize) -> f64| active.iter().map(|&j| value(j)).collect::<Vec<_>>();
-            let part = Problem {
-                gram: &gram,
-                stride: active.len(),
-                slope: &pick(&|j| self.slope_at(&state, j)),
-                start: &pick(&|j| state.coefficients[j]),
-                lambdas: &pick(&|j| self.lambdas[j]),
-                // A margin for the rounding of the sums below.
-                target: 0.9 * self.target,
-                max_iterations: self.max_iterations - iterations,
-                ..*self
-            };
-            let (solved, used) = dispatch!(context.level, simd => match method {
-                Method::CoordinateDescent => descent::solve(simd, context, &part),
-                _ => accelerated::solve(simd, context, &part, method == Method::AcceleratedGradient),
-            })?;
-            iterations += used;
-            for (&j, &value) in active.iter().zip(&solved) {
-                dispatch!(context.level, simd => self.set(simd, &mut state, j, value));
-            }
-        }
-        Ok(Solution { coefficients: state.coefficients, violation, iterations })
-    }
-
     #[inline(always)]
     pub(crate) fn size(&self) -> usize {
         self.start.len()
@@ -128,12 +75,12 @@ impl Problem<'_> {
     }
 
     /// Whether a coefficient of 0 may soon move. Taking it in now is cheaper than starting again for it.
-    fn is_near(&self, state: &State, j: usize) -> bool {
+    pub(crate) fn is_near(&self, state: &State, j: usize) -> bool {
         self.slope_at(state, j).abs() > NEAR * self.penalty(j).lasso()
     }
 
     #[inline(always)]
-    fn violation(&self, state: &State, j: usize) -> f64 {
+    pub(crate) fn violation(&self, state: &State, j: usize) -> f64 {
         self.penalty(j).violation(state.coefficients[j], self.slope_at(state, j))
     }
 

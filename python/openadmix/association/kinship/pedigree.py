@@ -29,22 +29,22 @@ def families_of(relatives: Any) -> Indices:
     return np.asarray(connected_components(relatives, directed=False)[1], np.int64)
 
 
-def _is_one_web(relatives: Any) -> bool:
+def _is_one_pedigree(relatives: Any) -> bool:
     """As in a breed, a cross or an isolate, where relatives do not fall into small families."""
     return bool(np.bincount(families_of(relatives)).max() > LARGEST_FAMILY)
 
 
 def closest(relatives: Any) -> Any:
-    """Without the most distant degrees, as far as is needed to break a web into families."""
+    """Without the most distant degrees, as far as is needed to break one large pedigree into families."""
     entries, kept = relatives.tocoo(), relatives
     for least in (*DEGREES[-2::-1], np.inf):
-        if not _is_one_web(kept):
+        if not _is_one_pedigree(kept):
             break
         near = (entries.data > 2 * least) | (entries.row == entries.col)
         kept = scipy.sparse.csr_array((entries.data[near], (entries.row[near], entries.col[near])), entries.shape)
     if kept is not relatives:
         runtime.note(
-            f"The relatives form one web, so only the closest {(kept.nnz - kept.shape[0]) // 2:,} pairs are kept. "
+            f"The relatives form one large pedigree, so only the closest {(kept.nnz - kept.shape[0]) // 2:,} pairs are kept. "
             "A dense kinship suits such a population better."
         )
     return kept

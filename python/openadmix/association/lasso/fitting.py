@@ -14,8 +14,8 @@ from openadmix.association.kinship.matrix import Kinship
 from openadmix.association.lasso.gaussian import Eta, GaussianLoss, Trait
 from openadmix.association.lasso.logistic import Cases
 from openadmix.association.lasso.refit import Refitter
-from openadmix.association.lasso.result import Model, Selection
-from openadmix.association.lasso.search import Search, Walk, walk
+from openadmix.association.lasso.result import ChosenModel, Selection
+from openadmix.association.lasso.search import PathSettings, Walk, walk
 from openadmix.association.mixed.null import NullModel, fit_null
 from openadmix.association.mixed.responses import Events, Family, Quantity, Response, response_of
 from openadmix.association.mixed.structure import Adjusting, Structure
@@ -26,7 +26,7 @@ Method = Literal["mixed", "two-step", "pcs"]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Selecting(Search, Adjusting):
+class Selecting(PathSettings, Adjusting):
     """What all kinds of trait share. `MixedLasso` describes the fields."""
 
     eta: Eta = "estimate"
@@ -151,11 +151,11 @@ def _walked(
 
 def _chosen(
     design: Design, response: Response, null: NullModel, kinship: Kinship | None, path: Walk, settings: Selecting
-) -> Model:
+) -> ChosenModel:
     """Where the path was shrunken, or that of a stand-in for the trait, the model is fitted to the trait itself."""
     step, is_refitted, is_held = path.steps[path.best], settings.chosen_by() == "refit", settings.eta != "estimate"
     if not is_refitted and (isinstance(response, Quantity) or kinship is None):
-        return Model.of_step(step)
+        return ChosenModel.of_step(step)
     features, coefficients = path.kept, step.coefficients
     if not is_refitted:
         response = response.given(linear(design.features, features, coefficients, design.mean[features]))
@@ -164,7 +164,7 @@ def _chosen(
         response = response.with_covariates(columns, selected=True)
     if isinstance(response, Quantity) and response.is_explained:
         fixed, coefficients = np.split(response.coefficients(0 * null.dual), [-len(features)])
-        return Model(features, coefficients, fixed, 0 * null.dual, 0.0, 0.0)
+        return ChosenModel(features, coefficients, fixed, 0 * null.dual, 0.0, 0.0)
     if response is not null.response:
         parts, eta = [] if kinship is None else [kinship], step.nuisance.eta
         ratios = np.array([null.total / part.mean_diagonal if is_held else eta / (1 - eta) for part in parts])
@@ -172,10 +172,10 @@ def _chosen(
     fixed = null.coefficients
     if is_refitted:
         fixed, coefficients = np.split(fixed, [len(fixed) - len(features)])
-    return _with_effect(Model(features, coefficients, fixed, null.dual, 0.0, 0.0), null, kinship)
+    return _with_effect(ChosenModel(features, coefficients, fixed, null.dual, 0.0, 0.0), null, kinship)
 
 
-def _with_effect(model: Model, null: NullModel, kinship: Kinship | None) -> Model:
+def _with_effect(model: ChosenModel, null: NullModel, kinship: Kinship | None) -> ChosenModel:
     ratio = 0.0 if kinship is None else null.total / kinship.mean_diagonal
     return model._replace(dual=ratio * null.dual, eta=ratio / (1 + ratio), sigma2=null.noise * (1 + ratio))
 

@@ -11,7 +11,7 @@ from openadmix.arrays import Doubles, Indices
 from openadmix.association.covariates import Unpenalised
 from openadmix.association.kinship.matrix import Kinship
 from openadmix.association.lasso.loss import Nuisance
-from openadmix.association.mixed.covariance import LEAST_ETA, Covariance, Formed, Residuals
+from openadmix.association.mixed.covariance import LEAST_ETA, Covariance, FitResiduals, Formed
 from openadmix.association.mixed.interpolated import Interpolated
 from openadmix.association.mixed.responses import Linear
 from openadmix.compute.blas import Reals, times
@@ -113,10 +113,10 @@ class GaussianLoss:
                 break
         return self._residuals.solved / self._trace
 
-    def state(self) -> tuple[Residuals, float]:
+    def state(self) -> tuple[FitResiduals, float]:
         return self._residuals, self._trace
 
-    def by_sample(self, states: Sequence[tuple[Residuals, float]]) -> Doubles:
+    def by_sample(self, states: Sequence[tuple[FitResiduals, float]]) -> Doubles:
         residuals, traces = zip(*states, strict=True)
         return np.asarray(self.covariance.by_sample(residuals) / np.array(traces)[:, None])
 
@@ -156,7 +156,7 @@ class GaussianLoss:
         """Keeps the best unpenalised coefficients, and returns the deviance."""
         self._fixed = self._solver.coefficients(target[None])[0]
         solved = np.asarray(self._solver(target[None])[0], np.float64)
-        self._residuals = Residuals(target - self._fixed @ self._rows, solved, self._solver.eta)
+        self._residuals = FitResiduals(target - self._fixed @ self._rows, solved, self._solver.eta)
         self._square = max(float(target @ solved), 1e-300)
         return self._deviance()
 

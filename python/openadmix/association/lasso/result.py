@@ -10,7 +10,7 @@ import scipy.sparse
 from openadmix.arrays import Doubles, Indices
 from openadmix.association.features import Features, linear
 from openadmix.association.lasso.path import Step
-from openadmix.association.lasso.search import Criterion, Search, Walk
+from openadmix.association.lasso.search import Criterion, PathSettings, Walk
 from openadmix.association.mixed.heritability import Heritability
 
 MODELS = {"gaussian": "linear", "binomial": "logistic", "hazard": "hazard"}
@@ -21,7 +21,7 @@ REASONS = {
 }
 
 
-class Model(NamedTuple):
+class ChosenModel(NamedTuple):
     """The chosen model, on the trait's own scale."""
 
     features: Indices
@@ -34,7 +34,7 @@ class Model(NamedTuple):
     sigma2: float
 
     @classmethod
-    def of_step(cls, step: Step) -> Model:
+    def of_step(cls, step: Step) -> ChosenModel:
         rest = step.nuisance
         return cls(step.features, step.coefficients, rest.fixed, rest.dual_scale * step.slope, rest.eta, rest.sigma2)
 
@@ -43,8 +43,8 @@ class Model(NamedTuple):
 class Selection:
     family: str
     walk: Walk
-    settings: Search
-    model: Model
+    settings: PathSettings
+    model: ChosenModel
     mean: Doubles
     """Of each feature. It stands in for a missing value."""
     centre: float

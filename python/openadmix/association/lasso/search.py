@@ -35,7 +35,7 @@ WORKING_MEMORY_SHARE = 0.5
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Search:
+class PathSettings:
     """How to penalise, and how to choose. `MixedLasso` describes the fields."""
 
     penalty: PenaltyName = "lasso"
@@ -120,7 +120,12 @@ class Walk(NamedTuple):
 
 
 def walk(
-    design: Design, response: Response, outcome: Outcome, loss: Loss, search: Search, refitter: Refitter | None = None
+    design: Design,
+    response: Response,
+    outcome: Outcome,
+    loss: Loss,
+    search: PathSettings,
+    refitter: Refitter | None = None,
 ) -> Walk:
     penalty, criterion, size = search.penalty_on(design.n_features), search.chosen_by(), design.n_samples
     strata = np.zeros(size) if isinstance(response, Quantity) else np.sign(response.by_sample(1.0 * response.is_case))
@@ -185,7 +190,7 @@ def _held_out_errors(
     outcome: Outcome,
     strata: Doubles,
     penalty: Penalty,
-    search: Search,
+    search: PathSettings,
     lambdas: Doubles,
     memory_share: float,
 ) -> Iterator[Doubles]:

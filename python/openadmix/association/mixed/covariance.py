@@ -65,7 +65,7 @@ class Spectral:
         return self._least
 
 
-class Residuals(NamedTuple):
+class FitResiduals(NamedTuple):
     """Of a fit, in a covariance's coordinates."""
 
     values: Doubles
@@ -100,11 +100,11 @@ class Covariance(ABC):
     def logdet(self, eta: float) -> float: ...
 
     @abstractmethod
-    def derivatives(self, residuals: Residuals, solve: Callable[[Reals], Reals]) -> tuple[float, float]:
+    def derivatives(self, residuals: FitResiduals, solve: Callable[[Reals], Reals]) -> tuple[float, float]:
         """The first two of r'V⁻¹r, by the log-odds of η."""
 
     @abstractmethod
-    def by_sample(self, residuals: Sequence[Residuals]) -> Doubles:
+    def by_sample(self, residuals: Sequence[FitResiduals]) -> Doubles:
         """V⁻¹r of each, for the samples."""
 
     def logdet_curve(self, eta: float | None) -> Chebyshev:
@@ -143,13 +143,13 @@ class Formed(Covariance):
     def logdet(self, eta: float) -> float:
         return self.factor(eta)[0]
 
-    def derivatives(self, residuals: Residuals, solve: Callable[[Reals], Reals]) -> tuple[float, float]:
+    def derivatives(self, residuals: FitResiduals, solve: Callable[[Reals], Reals]) -> tuple[float, float]:
         # The derivative of V, times V⁻¹r.
         pushed = (1 - residuals.eta) * (residuals.values - residuals.solved)
         first = -float(pushed @ residuals.solved)
         return first, 2 * float(pushed @ solve(pushed[None])[0]) + first * (1 - 2 * residuals.eta)
 
-    def by_sample(self, residuals: Sequence[Residuals]) -> Doubles:
+    def by_sample(self, residuals: Sequence[FitResiduals]) -> Doubles:
         back = self._rotated.rotate(np.array([part.solved for part in residuals]), back=True)
         return np.ascontiguousarray(back * self._roots, np.float64)
 

@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 
 from openadmix.arrays import Doubles, Floats, floats
 from openadmix.association.kinship.matrix import Kinship
-from openadmix.association.mixed.covariance import LEAST_ETA, MOST_ETA, Covariance, Residuals
+from openadmix.association.mixed.covariance import LEAST_ETA, MOST_ETA, Covariance, FitResiduals
 from openadmix.association.mixed.krylov import Krylov, Ritz
 from openadmix.association.mixed.solvers import PROBE_TOLERANCE
 from openadmix.association.mixed.space import Space
@@ -84,12 +84,12 @@ class Interpolated(Covariance):
     def logdet(self, eta: float) -> float:
         return float(np.log(eta * self._spectrum.nodes + 1 - eta) @ self._spectrum.weights)
 
-    def derivatives(self, residuals: Residuals, solve: Callable[[Reals], Reals]) -> tuple[float, float]:
+    def derivatives(self, residuals: FitResiduals, solve: Callable[[Reals], Reals]) -> tuple[float, float]:
         own = residuals.values[: len(self._apart)]
         curve = Chebyshev(times(self._terms.reshape(-1, len(own)), own).reshape(TERMS, -1) @ own, self._domain)
         return float(curve.deriv()(logit(residuals.eta))), float(curve.deriv(2)(logit(residuals.eta)))
 
-    def by_sample(self, residuals: Sequence[Residuals]) -> Doubles:
+    def by_sample(self, residuals: Sequence[FitResiduals]) -> Doubles:
         mixtures, etas = floats([part.values for part in residuals]), np.array([part.eta for part in residuals])
         starts = np.cumsum([0, *map(len, self._columns)])
         parts = zip(starts, self._columns, strict=False)

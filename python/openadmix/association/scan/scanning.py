@@ -48,7 +48,7 @@ class Cohort(NamedTuple):
     groupings: Sequence[Kinship]
 
 
-class _Job(NamedTuple):
+class _ScanJob(NamedTuple):
     """One null model, and the variants that are tested against it."""
 
     trait: str
@@ -141,7 +141,7 @@ class _Subset:
             job for name, own in responses.items() for job in self._jobs(name, own.with_covariates(components))
         ]
 
-    def _jobs(self, name: str, response: Response) -> Iterator[_Job]:
+    def _jobs(self, name: str, response: Response) -> Iterator[_ScanJob]:
         """A skewed trait has one for its effects, and one for its p-values."""
         _naming(name, partial(response.linearised, np.zeros(response.n_samples)))
         for is_autosomal, variants in self._variants.items():
@@ -150,11 +150,11 @@ class _Subset:
                 # A trait that sex alone explains leaves nothing to test on the sex chromosomes.
                 if not is_autosomal and _is_explained(own):
                     continue
-                yield _Job(name, own, False, is_autosomal)
+                yield _ScanJob(name, own, False, is_autosomal)
                 if isinstance(own, Quantity) and (scores := normal_scores(own)):
-                    yield _Job(name, scores, True, is_autosomal)
+                    yield _ScanJob(name, scores, True, is_autosomal)
 
-    def iterate(self, job: _Job) -> _Done:
+    def iterate(self, job: _ScanJob) -> _Done:
         structure, variants = self._structure.prepared(), self._variants[job.is_autosomal]
         null = structure.null(job.response)
         scores = IterativeScan(null, variants, self._genome.settings.random_state).scores()
@@ -179,11 +179,11 @@ class _Subset:
                     done[place] = _Done(tests, heritabilities[place])
         return [done[place] for place in range(len(self.jobs))]
 
-    def _tails(self, job: _Job, null: NullModel) -> Tails | None:
+    def _tails(self, job: _ScanJob, null: NullModel) -> Tails | None:
         """Not for the job that gives only the effects of a skewed trait."""
         return Tails.of(null) if job.is_by_ranks or _is_binary(job) else None
 
-    def _is_skewed_by_one_variant(self, pairs: Sequence[tuple[_Job, _Done]]) -> bool:
+    def _is_skewed_by_one_variant(self, pairs: Sequence[tuple[_ScanJob, _Done]]) -> bool:
         """Then the trait is normal but for a major gene, whose evidence the ranks would understate."""
         (job, done), variants = pairs[0], self._variants[True]
         if not any(other.is_by_ranks for other, _ in pairs) or not isinstance(job.response, Quantity):
@@ -233,7 +233,7 @@ class _Subset:
         return scans
 
 
-def _is_binary(job: _Job) -> bool:
+def _is_binary(job: _ScanJob) -> bool:
     return job.response.family == "binomial"
 
 

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from openadmix import _core, checks
-from openadmix.ancestry.files import write_proportions
 from openadmix.ancestry.fitting import fit
 from openadmix.ancestry.orientation import check_orientation
 from openadmix.ancestry.result import Fit
+from openadmix.ancestry.study_files import write_proportions
 from openadmix.arrays import Doubles, Flags, Floats
 from openadmix.cli.admixture.options import Request
 from openadmix.errors import InputError, reading

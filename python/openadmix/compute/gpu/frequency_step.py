@@ -7,7 +7,7 @@ import numpy as np
 from openadmix.arrays import Doubles, floats, spread
 from openadmix.compute.gpu import rows
 from openadmix.compute.gpu.arrays import CardArray, rows_of
-from openadmix.compute.gpu.plan import Mode, Plan
+from openadmix.compute.gpu.plan import CardPlan, Mode
 from openadmix.compute.steps import MODELLED_SNPS, Method, Quadratics
 
 # These are the CPU's. All stored Hessians are dropped once the rows of Q have moved this far, in root mean square.
@@ -19,7 +19,7 @@ OUTLYING_GAIN, LEAST_OUTLYING_GAIN = 8.0, 1e-5
 class StoredHessians:
     """Those of one SNP in `every`, each followed by the row of P at which it was taken."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: CardPlan) -> None:
         snps, width = plan.calls.snps, plan.pairs + plan.k
         self.every = -(-snps // max(MODELLED_SNPS, plan.room // (4 * width)))
         self.records = CardArray.zeros(-(-snps // self.every), width)
@@ -37,9 +37,9 @@ class StoredHessians:
 
 
 class CardFrequencyStep:
-    def __init__(self, plan: Plan, stored: StoredHessians, q: CardArray, p: CardArray, method: Method) -> None:
+    def __init__(self, plan: CardPlan, stored: StoredHessians, q: CardArray, p: CardArray, method: Method) -> None:
         self._plan, self._stored, self._q, self._old = plan, stored, q, p
-        self.p, self.pressure = CardArray.empty(*p.shape), CardArray.zeros(*p.shape)
+        self.p, self.multipliers = CardArray.empty(*p.shape), CardArray.zeros(*p.shape)
         self._mode, self._outlying_gain = Mode.EM, -math.inf
         if method is not Method.EM:
             self._mode, self._outlying_gain = Mode.NEWTON, stored.outlying_gain(q, reuse=method is Method.NEWTON)
@@ -63,7 +63,7 @@ class CardFrequencyStep:
         plan.launch("snp_sums", grid, calls, *operands, *queue, totals, count, len(self._q), plan.calls.words, mode)
 
         inputs = totals, *queue, old, flipped, weights, rows_of(plan.fixed_p, snps), self._alleles
-        outputs = oriented, new, self.pressure[snps], gains, stored.records, self._scratch
+        outputs = oriented, new, self.multipliers[snps], gains, stored.records, self._scratch
         plan.launch("snp_step", count, *inputs, *outputs, count, len(totals), *place, mode)
 
     def summary(self) -> tuple[float, Doubles, Quadratics | None]:
@@ -74,9 +74,9 @@ class CardFrequencyStep:
         stored.total_gain = rows.total(stored.gains)
         models = Quadratics(
             rows.spread_rows(self.p, MODELLED_SNPS, stored.every),
-            rows.spread_rows(self.pressure, MODELLED_SNPS, stored.every),
+            rows.spread_rows(self.multipliers, MODELLED_SNPS, stored.every),
             floats(rows.spread_rows(stored.records, MODELLED_SNPS)[:, : plan.pairs]),
         )
         if (weights := plan.terms.snp_weights) is not None:
             models = models.weighted(weights[stored.every * spread(len(stored.records), MODELLED_SNPS)])
-        return stored.total_gain, rows.outer_sum(self.pressure, self.p, plan.snp_weights).fetch()[0], models
+        return stored.total_gain, rows.outer_sum(self.multipliers, self.p, plan.snp_weights).fetch()[0], models

@@ -26,7 +26,7 @@ class Mode(IntEnum):
     EM = 2
 
 
-class Plan:
+class CardPlan:
     """All that stays the same from one sweep of a fit to the next."""
 
     def __init__(self, calls: CardCalls, terms: Terms, k: int) -> None:

@@ -24,9 +24,9 @@ def extrapolated(
     return moved
 
 
-def rebased(p: CardArray, pressure: CardArray, basis: Floats) -> CardArray:
+def rebased(p: CardArray, multipliers: CardArray, basis: Floats) -> CardArray:
     moved, (count, k) = CardArray.empty(*p.shape), p.shape
-    kernels().launch("rebase", count * k, p, pressure, CardArray.of(basis), moved, count, k)
+    kernels().launch("rebase", count * k, p, multipliers, CardArray.of(basis), moved, count, k)
     return moved
 
 

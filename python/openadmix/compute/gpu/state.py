@@ -29,29 +29,29 @@ class CardState(State):
             q, curvature = CardArray.empty(*self.q.shape), None
             plan.launch("sample_em_step", len(q), self.q, halves.gradient, plan.fixed_q, q, len(q))
         else:
-            q, pressure, gains = self._best_proportions(halves)
-            q_gain, curvature = rows.total(gains), self._curvature(halves, pressure)
+            q, multipliers, gains = self._best_proportions(halves)
+            q_gain, curvature = rows.total(gains), self._curvature(halves, multipliers)
         return Sweep(midway, replace(midway, q=q), halves.loglik, p_gain, q_gain, curvature)
 
     def _best_proportions(self, halves: CardHalves, shift: CardArray | None = None) -> tuple[CardArray, ...]:
-        """The rows at which the models of Q are highest, the pressure on their bounds, and each one's gain."""
+        """The rows at which the models of Q are highest, the multipliers on their bounds, and each one's gain."""
         plan, (count, k) = self.sweeper.plan, self.q.shape
         outputs = CardArray.empty(count, k), CardArray.empty(count, k), CardArray.empty(count, dtype=np.float64)
         inputs = self.q, halves.gradient, halves.hessian, plan.fixed_q, shift
         plan.launch("sample_newton_step", count, *inputs, *outputs, CardArray.empty(2 * plan.pairs, count), count)
         return outputs
 
-    def _curvature(self, halves: CardHalves, q_pressure: CardArray) -> Curvature | None:
+    def _curvature(self, halves: CardHalves, q_multipliers: CardArray) -> Curvature | None:
         plan = self.sweeper.plan
         if halves.p_models is None or plan.fixed_q is not None or plan.fixed_p is not None:
             return None
 
         def shifted(shift: Floats, basis: Floats) -> State:
             q = self._best_proportions(halves, CardArray.of(shift))[0]
-            return replace(self, q=q, p=rows.rebased(halves.p, halves.pressure, basis))
+            return replace(self, q=q, p=rows.rebased(halves.p, halves.multipliers, basis))
 
         sample = (rows.spread_rows(array, MODELLED_SAMPLES) for array in (self.q, halves.gradient, halves.hessian))
-        slope = halves.p_slope - rows.outer_sum(self.q, q_pressure).fetch()[0]
+        slope = halves.p_slope - rows.outer_sum(self.q, q_multipliers).fetch()[0]
         return Curvature(Quadratics(*sample), halves.p_models, slope, shifted)
 
     def score(self) -> float:

@@ -9,7 +9,7 @@ from openadmix.arrays import Doubles
 from openadmix.compute.gpu import rows
 from openadmix.compute.gpu.arrays import CardArray, rows_of
 from openadmix.compute.gpu.frequency_step import CardFrequencyStep, StoredHessians
-from openadmix.compute.gpu.plan import Mode, Plan
+from openadmix.compute.gpu.plan import CardPlan, Mode
 from openadmix.compute.steps import FrequencyStep, Halves, Method, Quadratics, SampleSums
 
 # As on the CPU: for each population, the ordinary calls from which a sample's Hessian is estimated.
@@ -22,7 +22,7 @@ class CardHalves(NamedTuple):
     """A `FrequencyStep`, and then `SampleSums`."""
 
     p: CardArray
-    pressure: CardArray
+    multipliers: CardArray
     p_gain: float
     p_slope: Doubles
     p_models: Quadratics | None
@@ -31,14 +31,14 @@ class CardHalves(NamedTuple):
     hessian: CardArray
 
     def fetch(self) -> Halves:
-        step = FrequencyStep(self.p.fetch(), self.p_gain, self.pressure.fetch(), self.p_slope, self.p_models)
+        step = FrequencyStep(self.p.fetch(), self.p_gain, self.multipliers.fetch(), self.p_slope, self.p_models)
         return step, SampleSums(self.loglik, self.gradient.fetch(), self.hessian.fetch())
 
 
 class Sweeper:
     """For one fit. It knows nothing of `terms.haploid` or `terms.sparsity`."""
 
-    def __init__(self, plan: Plan, fewest_calls: int) -> None:
+    def __init__(self, plan: CardPlan, fewest_calls: int) -> None:
         self.plan = plan
         self._thinning = max(1, min(THINNING_PER_POPULATION * plan.k, fewest_calls // (CALLS_PER_HESSIAN * plan.k)))
         # A sample whose Hessian one choice of SNPs underestimates would swing for ever on that choice.
@@ -49,7 +49,7 @@ class Sweeper:
         return StoredHessians(self.plan)
 
     def halves(self, q: CardArray, p: CardArray, method: Method) -> CardHalves:
-        """If P does not move, `p` and `pressure` are empty."""
+        """If P does not move, `p` and `multipliers` are empty."""
         plan, k, samples = self.plan, self.plan.k, self.plan.calls.samples
         if (q.shape, p.shape) != ((samples, k), (plan.calls.snps, k)):
             raise ValueError(f"q and p have the wrong shapes, {q.shape} and {p.shape}")
@@ -75,6 +75,6 @@ class Sweeper:
         outputs = logliks, gradient, hessian
         plan.launch("gather_samples", samples, totals, plan.sample_weights, *outputs, samples, len(totals), mode)
         if step:
-            return CardHalves(step.p, step.pressure, *step.summary(), rows.total(logliks), gradient, hessian)
+            return CardHalves(step.p, step.multipliers, *step.summary(), rows.total(logliks), gradient, hessian)
         empty = CardArray.empty(0, k)
         return CardHalves(empty, empty, 0.0, np.zeros((k, k)), None, rows.total(logliks), gradient, hessian)

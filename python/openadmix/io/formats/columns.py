@@ -8,7 +8,7 @@ import polars as pl
 
 from openadmix import _core
 from openadmix.errors import InputError
-from openadmix.io.genotypes import VARIANT_COLUMNS
+from openadmix.io.column_names import VARIANT_COLUMNS
 from openadmix.io.text import decode
 
 

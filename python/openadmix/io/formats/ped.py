@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from openadmix import _core, runtime
+from openadmix.io.column_names import SAMPLE_COLUMNS
 from openadmix.io.formats.columns import companion, parse_tabs, read_variants
 from openadmix.io.formats.spool import report_skipped, spooling
-from openadmix.io.genotypes import SAMPLE_COLUMNS, Genotypes
+from openadmix.io.genotypes import Genotypes
 from openadmix.io.text import decode
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from openadmix.errors import InputError
+from openadmix.io.column_names import SAMPLE_COLUMNS, VARIANT_COLUMNS
 from openadmix.io.formats.columns import companion, read_columns
 from openadmix.io.formats.spool import chunks, report_skipped, spooling
-from openadmix.io.genotypes import SAMPLE_COLUMNS, VARIANT_COLUMNS, Genotypes, sample_frame
+from openadmix.io.genotypes import Genotypes, sample_frame
 
 PSAM_NAMES = {"FID": "FID", "PAT": "father", "MAT": "mother", "SEX": "sex"}
 

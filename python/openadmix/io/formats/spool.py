@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from openadmix import _core, runtime
 from openadmix.arrays import Counts
 from openadmix.errors import InputError, writing
-from openadmix.io.formats.bed import BED_HEADER
+from openadmix.io.formats.bed_writing import BED_HEADER
 from openadmix.io.genotypes import Genotypes
 from openadmix.io.packing import open_rows
 

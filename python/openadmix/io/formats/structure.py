@@ -23,14 +23,14 @@ NUMBERS_FOR_MISSING = (0, 9, 99, 999)
 PROBED_LOCI = 2000
 
 
-class Row(NamedTuple):
+class SampleLine(NamedTuple):
     line: int
     text: str
     width: int
 
 
 def open_structure(path: Path, scratch: Path | None) -> Genotypes:
-    rows = [Row(number, line, len(_words(line))) for number, line in numbered_lines(path, held=True)]
+    rows = [SampleLine(number, line, len(_words(line))) for number, line in numbered_lines(path, held=True)]
     above, rows = _split_header(path, rows)
     codes = Codes(path, _parse_allele, "an allele's number, or -9 for a missing one")
     matrix, leading = np.empty((len(rows), rows[0].width), np.int16), []
@@ -70,7 +70,7 @@ def _before_padding(line: str) -> int | None:
     return len(_words(before)) if padding and 0 < len(_words(before)) < MOST_LEADING else None
 
 
-def _split_header(path: Path, rows: list[Row]) -> tuple[list[Row], list[Row]]:
+def _split_header(path: Path, rows: list[SampleLine]) -> tuple[list[SampleLine], list[SampleLine]]:
     if not rows:
         raise InputError(f"{path} is empty.")
     width = Counter(row.width for row in reversed(rows)).most_common(1)[0][0]

@@ -3,8 +3,8 @@
 use fearless_simd::{f32x16, prelude::*};
 use genotypes::lanes::{LANES, Lanes};
 
+use super::pass::{Pass, place};
 use super::posterior::Posterior;
-use super::{Pass, place};
 use crate::tile::{each_call, each_tile, excess, if_called, inner, loaded, reciprocal};
 use crate::triangle;
 

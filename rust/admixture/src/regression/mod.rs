@@ -2,39 +2,22 @@
 //! what the other samples say of them. docs/methods.md has the derivation.
 
 mod coordinates;
+mod pass;
 mod posterior;
 
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 use genotypes::grid::{Grid, SamplePass};
-use genotypes::lanes::{LANES, Lanes, add_panel, from_panel, to_panels};
-use genotypes::{Context, Matrix, Result};
+use genotypes::lanes::{LANES, Lanes, add_panel, from_panel};
+use genotypes::{Context, Result};
 use ndarray::{Array1, Array2};
 use rayon::prelude::*;
 
-use crate::triangle;
 use coordinates::Scratch;
+use pass::{Pass, Turn};
+pub use pass::{Predictors, Regression};
 use posterior::Posterior;
-
-#[derive(Clone, Copy)]
-pub enum Predictors<'a> {
-    /// Estimated from these samples, under a prior with this K × K precision, in units of one diploid sample.
-    Shrunk(&'a [f32]),
-    /// From other samples: for each SNP, its K frequencies and then the pooled one.
-    Given(&'a [f32]),
-}
-
-pub struct Regression<'a> {
-    pub matrix: &'a Matrix,
-    pub k: usize,
-    pub q: &'a [f32],
-    pub ploidy: Option<&'a [u8]>,
-    pub predictors: Predictors<'a>,
-    /// The scores of so many SNPs in a row, rounded up to whole panels, are added before they are squared.
-    /// At 0 no sample is regressed.
-    pub linked: usize,
-}
 
 pub struct Regressed {
     /// As [`Predictors::Given`].
@@ -43,24 +26,6 @@ pub struct Regressed {
     pub moments: Array1<f64>,
     /// A row for each sample. See [`coordinates::sum_count`].
     pub sums: Array2<f32>,
-}
-
-struct Pass<'a> {
-    regression: &'a Regression<'a>,
-    level: Level,
-    q: Vec<Lanes>,
-    /// Half of each sample's ploidy, which is 0 for padding.
-    weights: Vec<Lanes>,
-    /// The triangle of Σ weight · q'q over all samples.
-    gram: Vec<f32>,
-}
-
-/// A block's real place, which is not the one that the grid gives it.
-struct Turn<'a> {
-    snps: Range<usize>,
-    ends_stripe: bool,
-    predictors: &'a mut [f32],
-    moments: &'a mut [f32],
 }
 
 impl Regression<'_> {
@@ -104,28 +69,6 @@ impl Regression<'_> {
     }
 }
 
-impl<'a> Pass<'a> {
-    fn new(regression: &'a Regression<'a>, level: Level) -> Self {
-        let (k, ploidy) = (regression.k, regression.ploidy);
-        let weight = |sample: usize| ploidy.map_or(1.0, |ploidy| f32::from(ploidy[sample]) / 2.0);
-        let weights: Vec<f32> = (0..regression.matrix.samples()).map(weight).collect();
-        let entries: Vec<_> = (0..k).flat_map(|a| (a..k).map(move |b| (a, b))).collect();
-        let entry = |&(a, b): &(usize, usize)| {
-            let terms =
-                regression.q.chunks_exact(k).zip(&weights).map(|(q, weight)| f64::from(weight * q[a] * q[b]));
-            terms.sum::<f64>() as f32
-        };
-        let gram = entries.par_iter().map(entry).collect();
-        Self {
-            regression,
-            level,
-            q: to_panels(regression.q, k, 0.0),
-            weights: to_panels(&weights, 1, 0.0),
-            gram,
-        }
-    }
-}
-
 impl<'a> SamplePass for Pass<'a> {
     type Input = Turn<'a>;
     type Prepared = Posterior;
@@ -163,10 +106,4 @@ impl<'a> SamplePass for Pass<'a> {
     fn merge(total: &mut Vec<Lanes>, part: &Vec<Lanes>) {
         add_panel(total, part);
     }
-}
-
-/// Where the entry (a, b) of a symmetric K × K matrix lies in its upper triangle.
-#[inline(always)]
-fn place(k: usize, a: usize, b: usize) -> usize {
-    triangle(k) - triangle(k - a.min(b)) + a.abs_diff(b)
 }

@@ -5,7 +5,7 @@ use fearless_simd::{f32x16, prelude::*};
 use genotypes::block::{Block, MISSING};
 use genotypes::lanes::{LANES, Lanes, from_panel, set_lane};
 
-use super::{Pass, Predictors, Turn, place};
+use super::pass::{Pass, Predictors, Turn, place};
 use crate::tile::{add_products, each_call, each_tile, if_called, loaded, pair_products};
 use crate::triangle;
 

@@ -18,7 +18,7 @@ struct Program {
     // The step starts from row + offset.
     float row[K], offset[K], gradient[K];
     // The solution, and the model's gradient after it: zero except where a bound holds it back.
-    float step[K], pressure[K];
+    float step[K], multipliers[K];
     float lower[K], upper[K], inverse_pivot[K], balance[K];
     // -1 at the lower bound, 1 at the upper, and 0 if free.
     int held[K];
@@ -37,7 +37,7 @@ struct Program {
         }
         if (!settled) settle_for_less();
         float gain = 0;
-        EACH(a, 0) gain += step[a] * (gradient[a] + pressure[a]);
+        EACH(a, 0) gain += step[a] * (gradient[a] + multipliers[a]);
         return gain / 2;
     }
 
@@ -55,28 +55,28 @@ struct Program {
 
     __device__ void solve_face() {
         EACH(a, 0) step[a] = held[a] < 0 ? lower[a] : held[a] ? upper[a] : 0;
-        update_pressure();
+        update_multipliers();
         factorise();
-        substitute(pressure);
-        EACH(a, 0) step[a] += pressure[a];
-        float multiplier = 0;
+        substitute(multipliers);
+        EACH(a, 0) step[a] += multipliers[a];
+        float sum_multiplier = 0;
         if (SIMPLEX) {
             EACH(a, 0) balance[a] = 1;
             substitute(balance);
             float excess = 0, response = 0;
             EACH(a, 0) excess += step[a], response += balance[a];
-            multiplier = excess / fmaxf(response, 1e-37f);
-            EACH(a, 0) step[a] -= multiplier * balance[a];
+            sum_multiplier = excess / fmaxf(response, 1e-37f);
+            EACH(a, 0) step[a] -= sum_multiplier * balance[a];
         }
-        update_pressure();
-        EACH(a, 0) pressure[a] = held[a] ? pressure[a] - multiplier : 0;
+        update_multipliers();
+        EACH(a, 0) multipliers[a] = held[a] ? multipliers[a] - sum_multiplier : 0;
     }
 
-    __device__ void update_pressure() {
+    __device__ void update_multipliers() {
         EACH(a, 0) {
             float sum = 0;
             EACH(b, 0) sum += hessian[corner(min(a, b), max(a, b))] * step[b];
-            pressure[a] = gradient[a] - sum;
+            multipliers[a] = gradient[a] - sum;
         }
     }
 
@@ -105,7 +105,7 @@ struct Program {
     __device__ bool exchange_bounds(bool all_at_once) {
         bool changed = false;
         EACH(a, 0) {
-            const bool pulls_away = held[a] * pressure[a] < 0 && pressure[a] * pressure[a] > diagonal(a) * LEAST_GAIN;
+            const bool pulls_away = held[a] * multipliers[a] < 0 && multipliers[a] * multipliers[a] > diagonal(a) * LEAST_GAIN;
             const int now = held[a] ? (pulls_away ? 0 : held[a]) : step[a] < lower[a] ? -1 : step[a] > upper[a];
             if (now != held[a] && (all_at_once || !changed)) held[a] = now, changed = true;
         }
@@ -117,9 +117,9 @@ struct Program {
         float excess = 0, room = 0, slope = 0, curvature = 0;
         EACH(a, 0) step[a] = fminf(fmaxf(step[a], lower[a]), upper[a]), excess += step[a], room += step[a] - lower[a];
         EACH(a, 0) step[a] -= SIMPLEX ? excess * (step[a] - lower[a]) / room : 0;
-        update_pressure();
-        EACH(a, 0) slope += step[a] * gradient[a], curvature += step[a] * (gradient[a] - pressure[a]);
+        update_multipliers();
+        EACH(a, 0) slope += step[a] * gradient[a], curvature += step[a] * (gradient[a] - multipliers[a]);
         const float length = fminf(fmaxf(slope / fmaxf(curvature, 1e-37f), 0), 1);
-        EACH(a, 0) pressure[a] = gradient[a] + (pressure[a] - gradient[a]) * length, step[a] *= length;
+        EACH(a, 0) multipliers[a] = gradient[a] + (multipliers[a] - gradient[a]) * length, step[a] *= length;
     }
 };

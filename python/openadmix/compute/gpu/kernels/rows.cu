@@ -16,13 +16,13 @@ KERNEL extrapolate(const float* rows, const float* previous, const Byte* fixed, 
     ROLLED for (Index at = row * k; at < (row + 1) * k; ++at) moved[at] = is_fixed ? rows[at] : fmaxf(target(at) / total, BOUND);
 }
 
-// A thread takes one entry of P x basis. A frequency under pressure stays at its bound.
-KERNEL rebase(const float* p, const float* pressure, const float* basis, float* moved, int count, int k) {
+// A thread takes one entry of P x basis. A frequency under multipliers stays at its bound.
+KERNEL rebase(const float* p, const float* multipliers, const float* basis, float* moved, int count, int k) {
     const Index at = thread_index(), row = at / k;
     if (row >= count) return;
     float target = 0;
     ROLLED for (int a = 0; a < k; ++a) target += p[row * k + a] * basis[a * k + (at - row * k)];
-    moved[at] = pressure[at] == 0 ? limited(p[at], target) : p[at];
+    moved[at] = multipliers[at] == 0 ? limited(p[at], target) : p[at];
 }
 
 // `count` rows, evenly spaced among the `length` that lie `step` apart.

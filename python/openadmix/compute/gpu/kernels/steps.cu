@@ -63,7 +63,7 @@ KERNEL queue_snps(const float* p, const Byte* snp_weights, const double* gains, 
 
 KERNEL snp_step(const double* totals, const int* lists, const unsigned* lengths, const float* p, const Byte* flipped,
                 const Byte* snp_weights, const Byte* fixed, const double* alleles, float* oriented, float* moved,
-                float* pressure, double* gains, float* stored, float* scratch, int snps, int parts, int first_snp,
+                float* multipliers, double* gains, float* stored, float* scratch, int snps, int parts, int first_snp,
                 int stored_every, int mode) {
     const Queue queue{lists, lengths, snps};
     const Index place = thread_index();
@@ -101,7 +101,7 @@ KERNEL snp_step(const double* totals, const int* lists, const unsigned* lengths,
         gains[snp] = is_fixed ? 0 : gain * (snp_weights ? snp_weights[snp] : 1);
         EACH(a, 0) {
             program.row[a] += program.step[a];
-            pressure[snp * K + a] = flipped[snp] ? -program.pressure[a] : program.pressure[a];
+            multipliers[snp * K + a] = flipped[snp] ? -program.multipliers[a] : program.multipliers[a];
         }
     }
     EACH(a, 0) {
@@ -133,11 +133,11 @@ __device__ inline void put_on_simplex(const float* values, float* row) {
 
 // With a K x K `shift` S, a row q moves to q + qS + step, and only the step has a price.
 KERNEL sample_newton_step(const float* q, const float* gradients, const float* hessians, const Byte* fixed,
-                          const float* shift, float* moved, float* pressure, double* gains, float* scratch, int samples) {
+                          const float* shift, float* moved, float* multipliers, double* gains, float* scratch, int samples) {
     const Index sample = thread_index();
     if (sample >= samples) return;
     if (fixed && fixed[sample]) {
-        EACH(a, 0) moved[sample * K + a] = q[sample * K + a], pressure[sample * K + a] = 0;
+        EACH(a, 0) moved[sample * K + a] = q[sample * K + a], multipliers[sample * K + a] = 0;
         gains[sample] = 0;
         return;
     }
@@ -159,7 +159,7 @@ KERNEL sample_newton_step(const float* q, const float* gradients, const float* h
     gains[sample] = program.solve();
     EACH(a, 0) {
         program.row[a] = fmaxf(program.row[a] + program.offset[a] + program.step[a], BOUND);
-        pressure[sample * K + a] = program.pressure[a];
+        multipliers[sample * K + a] = program.multipliers[a];
     }
     put_on_simplex(program.row, moved + sample * K);
 }

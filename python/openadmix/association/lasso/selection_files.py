@@ -5,7 +5,7 @@ from dataclasses import fields
 
 from openadmix import _core, runtime
 from openadmix.association.lasso.result import Selection
-from openadmix.association.lasso.search import Search
+from openadmix.association.lasso.search import PathSettings
 from openadmix.association.scoring import ScoreModel
 from openadmix.io.genotypes import Genotypes
 from openadmix.io.results import ResultSet
@@ -18,7 +18,7 @@ def write_selection(
     selection: Selection,
     genotypes: Genotypes,
     covariates: Sequence[str],
-    settings: Search,
+    settings: PathSettings,
     provenance: Mapping[str, object],
 ) -> None:
     model, table = selection.model, selection.table

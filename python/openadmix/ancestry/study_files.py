@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from openadmix import runtime
-from openadmix.aims.files import AIM_SUFFIXES, write_aims
+from openadmix.aims.aim_files import AIM_SUFFIXES, write_aims
 from openadmix.ancestry.records import update_scores
 from openadmix.io.ownership import is_ours
 from openadmix.io.results import ResultSet

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from openadmix import _core
 from openadmix.aims.gap import Gap
 from openadmix.aims.selection import Aims
-from openadmix.io.formats.bed import PLINK_SUFFIXES, write_plink
+from openadmix.io.formats.bed_writing import PLINK_SUFFIXES, write_plink
 from openadmix.io.results import ResultSet
 
 TABLE_SUFFIXES = (".aims.tsv", ".clusters.tsv")

@@ -1,7 +1,7 @@
 """The files that hold a simulation."""
 
 from openadmix.evaluate.simulation import Simulation
-from openadmix.io.formats.bed import PLINK_SUFFIXES, write_plink
+from openadmix.io.formats.bed_writing import PLINK_SUFFIXES, write_plink
 from openadmix.io.results import ResultSet
 
 SIMULATION_SUFFIXES = (*PLINK_SUFFIXES, ".true.Q", ".true.P")

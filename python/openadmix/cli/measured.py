@@ -1,24 +1,27 @@
 """The samples that have all that `select` or `scan` needs, with their values."""
 
 import os
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import click
 import numpy as np
 import polars as pl
 
 from openadmix import runtime
 from openadmix.arrays import Doubles, Flags, Indices
+from openadmix.association.kinship.matrix import Kinship
+from openadmix.association.kinship.reading import read_kinship
 from openadmix.cli.inputs import Inputs
+from openadmix.cli.traits import TraitOptions
 from openadmix.errors import InputError, OutputError
 from openadmix.io.genotypes import Genotypes
 from openadmix.io.ownership import our_record
 from openadmix.io.traits import Traits, covariates_of, located
 
 
-class Cohort(NamedTuple):
+class Measured(NamedTuple):
     genotypes: Genotypes
     all_samples: pl.DataFrame
     rows: Indices
@@ -29,38 +32,47 @@ class Cohort(NamedTuple):
     covariate_names: list[str]
     groups: list[pl.Series]
 
+    def kinships(self, options: TraitOptions) -> list[Kinship]:
+        return [read_kinship(name, self.all_samples, rows=self.rows) for name in options.kinship]
 
-def read_cohort(inputs: Inputs, options: dict[str, Any], scanned: list[str] | None = None) -> Cohort:
-    """Takes the options that it uses out of `options`. `scanned` names a scan's traits, unless there is only one."""
-    genotypes = inputs.open()
+    @property
+    def groupings(self) -> list[Kinship]:
+        return [Kinship.of_groups(labels, len(self.rows)) for labels in self.groups]
+
+
+class Outcome(NamedTuple):
+    """Which columns hold what is to be explained."""
+
+    columns: Mapping[str, str | None]
+    """By role, such as "time". None stands for the table's only column."""
+    family: str = "auto"
+    is_timed: bool = False
+    is_scanned: bool = False
+    """Then each role is a trait of its own, and is known by its heading."""
+    cause: int = 1
+
+
+def read_measured(inputs: Inputs, options: TraitOptions, outcome: Outcome) -> Measured:
+    genotypes, is_timed = inputs.open(), outcome.is_timed
     samples = genotypes.samples
     # One table may serve as both, and may be a pipe, which can be read only once.
     read = cache(lambda name: Traits.read(name, samples, inputs.id_column))
-    pheno = read(options["pheno"]) if "pheno" in options else Traits("the .fam", {"6": samples["phenotype"]})
-    tables = [read(name) for name in options.get("covar", ())]
-    names: dict[str, Any] = {role: options.pop(role) for role in ("time", "event", "entry") if role in options}
-    if names and (not {"time", "event"} <= set(names) or "pheno_name" in options):
-        raise click.UsageError("--time and --event go together, in place of --pheno-name.")
-    is_timed = bool(names)
-    if scanned is not None:
-        names = {heading: heading for heading in [*map(pheno.heading, scanned)] or [pheno.heading(None)]}
-    headings = {
-        role: pheno.heading(name) for role, name in (names or {"phenotype": options.pop("pheno_name", None)}).items()
-    }
+    pheno = read(options.pheno) if options.pheno else Traits("the .fam", {"6": samples["phenotype"]})
+    tables = [read(name) for name in options.covar]
+    headings = {role: pheno.heading(name) for role, name in outcome.columns.items()}
+    headings = {heading: heading for heading in headings.values()} if outcome.is_scanned else headings
     inputs.facts["trait"] = trait = list(headings.values())
-    if not inputs.out and scanned is None:
-        _refuse_other_trait(Path(f"{inputs.prefix()}.select.json"), pheno, trait, options)
+    if not inputs.out and not outcome.is_scanned:
+        _refuse_other_trait(Path(f"{inputs.prefix()}.select.json"), pheno, trait, options.pheno, outcome.cause)
     outcomes = {role: pheno.numbers(heading) for role, heading in headings.items()}
     for values in () if is_timed else outcomes.values():
-        _mark_missing_controls(values, pheno, options.get("family", "auto"))
-    grouping, wanted = options.pop("group", []), options.pop("covar_name", [])
-    groups = [table.columns[heading] for table, heading in (located([*tables, pheno], name) for name in grouping)]
+        _mark_missing_controls(values, pheno, outcome.family)
+
+    groups = [table.columns[heading] for table, heading in (located([*tables, pheno], name) for name in options.group)]
     # One table may serve as both, and then the outcome is no covariate. Columns without a header share their numbers.
-    skipped = [
-        *grouping,
-        *(h for h in headings.values() if not h.isdigit() or options.get("pheno") in options.get("covar", ())),
-    ]
-    covariates = covariates_of([*tables, pheno] if wanted else tables, wanted, options.pop("categorical", []), skipped)
+    skipped = [*options.group, *(h for h in headings.values() if not h.isdigit() or options.pheno in options.covar)]
+    wanted = list(options.covar_name)
+    covariates = covariates_of([*tables, pheno] if wanted else tables, wanted, list(options.categorical), skipped)
 
     filtered = inputs.filtered(genotypes, row=pl.int_range(len(samples), eager=True))
     rows = filtered.samples["row"].to_numpy()
@@ -80,7 +92,7 @@ def read_cohort(inputs: Inputs, options: dict[str, Any], scanned: list[str] | No
             f"No sample has a value in {pheno.name}" + (" and every covariate." if covariates else ". Use --pheno.")
         )
     rows = rows[complete]
-    return Cohort(
+    return Measured(
         filtered.subset(complete),
         samples,
         rows,
@@ -91,7 +103,7 @@ def read_cohort(inputs: Inputs, options: dict[str, Any], scanned: list[str] | No
     )
 
 
-def _refuse_other_trait(path: Path, pheno: Traits, trait: list[str], options: dict[str, Any]) -> None:
+def _refuse_other_trait(path: Path, pheno: Traits, trait: list[str], table: str | None, cause: int) -> None:
     """The default prefix is the genotypes', and so is the same for every trait."""
     if not (record := our_record(path)):
         return
@@ -99,9 +111,9 @@ def _refuse_other_trait(path: Path, pheno: Traits, trait: list[str], options: di
     named = record.get("trait") or [record[name] for name in ("pheno_name", "time", "event") if record.get(name)]
     earlier = named or (trait if len(pheno.columns) == 1 or pheno.is_plink else [])
     is_same = (
-        os.path.abspath(record.get("pheno") or "") == os.path.abspath(options.get("pheno") or "")
+        os.path.abspath(record.get("pheno") or "") == os.path.abspath(table or "")
         and [name.strip().lower() for name in earlier] == [name.lower() for name in trait[: len(earlier) or None]]
-        and (record["options"].get("cause") or 1) == options.get("cause", 1)
+        and (record["options"].get("cause") or 1) == cause
     )
     if not is_same:
         raise OutputError(
