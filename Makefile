@@ -5,7 +5,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PIP_QUIET := 1
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: build demo test lint format reference bench
+.PHONY: build demo test lint format docs bench
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -36,8 +36,8 @@ format: .venv/ready
 	$(BIN)/ruff format .
 	cargo fmt --all
 
-reference: build
-	$(BIN)/python docs/make_reference.py
+docs: build
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs docs/site
 
 bench: build
 	$(BIN)/python benches/versus_peer.py

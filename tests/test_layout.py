@@ -77,17 +77,14 @@ def test_no_rust_modules_use_each_other(folder):
     assert set(TopologicalSorter(graph).static_order()) == set(texts)
 
 
-@pytest.mark.parametrize("name", [name for name in oa.__all__ if name != "__version__"])
-def test_every_public_name_says_what_it_takes_and_gives_and_has_an_example(name):
-    value = getattr(oa, name)
-    assert ">>>" in value.__doc__
-    if inspect.isfunction(value) and name != "fit_range":
-        described = set(
-            re.findall(r"\w+", " ".join(re.findall(r"(?m)^\*{0,2}([\w, ]+?)(?: : .*)?$", inspect.getdoc(value))))
-        )
-        code = inspect.unwrap(value).__code__
-        assert set(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]) <= described
-        assert "Returns" in described or name == "save_figure"
+@pytest.mark.parametrize("name", [name for name in oa.__all__ if inspect.isfunction(getattr(oa, name))])
+def test_every_public_function_says_what_it_takes_and_gives(name):
+    function = inspect.unwrap(getattr(oa, name))
+    text = inspect.getdoc(function) + inspect.getdoc(oa.fit) * (name == "fit_range")
+    headings = re.findall(r"(?m)^\*{0,2}([\w, ]+?)(?: : .*)?$", text)
+    described, code = set(re.findall(r"\w+", " ".join(headings))), function.__code__
+    assert set(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]) <= described
+    assert "Returns" in described or name == "save_figure"
 
 
 def test_an_option_is_spelled_alike_in_every_command():

@@ -40,6 +40,7 @@ from .errors import InputError as InputError
 from .errors import MemoryLimitError as MemoryLimitError
 from .errors import OpenAdmixError as OpenAdmixError
 from .errors import OutputError as OutputError
+from .evaluate.example import write_example as write_example
 from .evaluate.metrics import agreement as agreement
 from .evaluate.metrics import compare as compare
 from .evaluate.metrics import rmse as rmse

@@ -9,6 +9,7 @@ import psutil
 
 from openadmix.errors import MemoryLimitError
 
+OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 NETWORK_FILE_SYSTEMS = (
     "nfs",
     "lustre",
@@ -28,13 +29,13 @@ NETWORK_FILE_SYSTEMS = (
 def _cgroup_values(controller: str, *names: str) -> Iterator[list[str]]:
     """The words in these files of our control group and its parents, as Slurm and containers set them."""
     with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
+        for line in OWN_CGROUPS.read_text().splitlines():
             _, controllers, group = line.split(":", 2)
             if controllers and controller not in controllers.split(","):
                 continue
             for folder in (Path(group), *Path(group).parents):
                 with suppress(OSError):
-                    base = Path("/sys/fs/cgroup", controllers, folder.relative_to("/"))
+                    base = Path(CGROUPS, controllers, folder.relative_to("/"))
                     yield [word for name in names for word in (base / name).read_text().split()]
 
 

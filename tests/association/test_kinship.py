@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import openadmix as oa
 from openadmix import _core, runtime
 from openadmix.arrays import floats
-from openadmix.association.kinship import components
+from openadmix.components import spectrum
 from openadmix.compute.moments import centring
 from support import child, random_calls, random_shape, separate_populations, write_bed
 
@@ -89,7 +89,7 @@ def test_components_that_do_not_converge_are_named(monkeypatch, capsys):
     calls = random_calls(0, 300, 2000, 3)[0]
     oa.principal_components(calls, 4)
     assert "converge" not in capsys.readouterr().err
-    monkeypatch.setattr(components, "PACKED_ROUNDS", 6)
+    monkeypatch.setattr(spectrum, "MOST_ROUNDS", 6)
     oa.principal_components(calls, 4)
     assert "did not converge: 3, 4." in capsys.readouterr().err
 

@@ -79,7 +79,7 @@ def test_a_low_rank_keeps_the_variance_of_the_other_directions_and_the_relatives
 
 
 def test_principal_components_are_the_kinships_eigenvectors():
-    calls = random_calls(0, 200, 3000, 4, 0.05)[0]
+    calls = random_calls(0, 200, 3000, 4)[0]
     values, vectors = np.linalg.eigh(oa.kinship(calls).to_numpy())
     for source in (calls, oa.kinship(calls)):
         components = oa.principal_components(source, 3)

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import openadmix as oa
-from openadmix.association import blas
 from openadmix.association.mixed import covariance
+from openadmix.compute import blas
 
 
 @pytest.fixture(scope="module")

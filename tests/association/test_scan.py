@@ -118,7 +118,8 @@ def test_p_values_hold_for_rare_alleles_under_structure(kind):
         y = {"normal": y, "log-normal": np.exp(1.5 * y), "few cases": cases(y, 0.02)}[kind]
         found += oa.scan(genotypes, y, kinship=kinship).table["p_value"][1000:].drop_nulls().to_list()
     assert np.mean(np.array(found) < 1e-3) < 1.6e-3
-    assert 0.03 < np.mean(np.array(found) < 0.05) < 0.06
+    # With 16 cases a test can take few values, so one that is valid must fall short of its level.
+    assert (0.01 if kind == "few cases" else 0.03) < np.mean(np.array(found) < 0.05) < 0.06
 
 
 def test_the_effect_on_a_binary_trait_is_a_log_odds_ratio():

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import subprocess
 import sys
 from pathlib import Path
 
@@ -31,6 +32,7 @@ RUNS = {
     "report": "report c",
     "simulate": "simulate --samples 20 --snps 50",
     "demo": "demo",
+    "example": "example",
     "compare": "compare ../c.2.Q ../c.2.Q",
 }
 
@@ -198,3 +200,24 @@ def test_a_checkpoint_outlives_runs_that_do_not_resume_it(cli):
     assert folder() == before
     assert [run(data, finish=True, resume=True) for data in ("first", "second")] == ["first", "second"]
     assert not folder()
+
+
+def test_temporary_files_go_only_when_their_job_is_dead(cli):
+    code = (
+        "from openadmix.io.results import ResultSet\n"
+        "with ResultSet('job', ['.Q']) as results:\n"
+        "    results.write_matrix('.Q', [[1.0]])\n"
+        "    input('written')"
+    )
+
+    def start_another():
+        ResultSet("other", [".Q"]).check()
+        return set(folder())
+
+    elsewhere = Path(".job.Q.00000000-999999999-0123abcd.tmp")
+    elsewhere.touch()
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
+        assert job.stdout.read(7) == b"written"
+        assert len(start_another()) == 2
+        job.kill()
+    assert start_another() == {elsewhere}

@@ -226,3 +226,15 @@ def test_time_to_event(cli, trait):
     assert all(Path(f"a.{name}.png").exists() for name in ("risk", "poptime"))
     cli("select", "a", "--pheno", "pheno.tsv", "--out", "a")
     assert not Path("a.risk.png").exists()
+
+
+def test_time_before_entry_is_not_time_at_risk(cli, trait):
+    # The hazard is constant. Counted from 0, it would seem to rise steeply, as no event can come before entry.
+    rng = np.random.default_rng(0)
+    entry = rng.uniform(4, 8, SIZE)
+    write_table("t.tsv", first=entry, last=entry + rng.exponential(0.5, SIZE), ill=np.ones(SIZE, int))
+    slopes = []
+    for words in (["--entry", "first"], []):
+        cli("select", "a", "--pheno", "t.tsv", "--time", "last", "--event", "ill", "--eta", 0, *words, "-o", "a")
+        slopes.append(json.loads(Path("a.select.json").read_text())["covariates"]["log(time)"])
+    assert abs(slopes[0]) < 1 < 3 < slopes[1]

@@ -1,5 +1,6 @@
 """Whole fits on the GPU, and cards that cannot be used."""
 
+import gc
 import os
 import re
 import subprocess
@@ -60,6 +61,8 @@ def test_every_kind_of_fit_runs_there(gpu, monkeypatch):
     ],
 )
 def test_an_unusable_card_is_refused(driver, cli, cohort, name, value, message):
+    # Earlier tests' arrays must not be freed after the memory in use is read.
+    gc.collect()
     card().trim()
     driver(name).value = value + driver("used").value * (name == "memory")
     opened_card.cache_clear()

@@ -195,4 +195,4 @@ def test_a_sorted_series_labels_the_right_samples(cohort):
     assert_array_equal(np.array(fit.populations)[fit.q.argmax(axis=1)], labels)
     assert oa.compare({"fit": fit.q}, series, samples=fit.samples)["label_ari"].item() == 1
     with pytest.raises(oa.InputError, match=r"samples=fit\.samples"):
-        oa.bar_plot({"fit": fit.q}, series)
+        oa.bar_plot({"fit": fit.q.copy()}, series)

@@ -131,7 +131,7 @@ def test_a_killed_worker_changes_only_the_time(client, panel, monkeypatch):
     count = iter(range(1000))
 
     def sweep(*arguments):
-        if next(count) == 4:
+        if next(count) == 1:
             os.kill(victims.pop(), signal.SIGKILL)
         return stepped(*arguments)
 

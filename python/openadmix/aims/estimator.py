@@ -17,18 +17,38 @@ from openadmix.errors import InputError
 
 
 class SparseKMeans(ClusterMixin, BaseEstimator):  # type: ignore[misc]
-    """K-means on the few standardised features that separate the clusters best. NaN is a missing value.
+    """Clusters the rows of any matrix, using only the few features that separate the clusters best.
 
-    Args:
-        sparsity: How many features to keep; by default all.
-        per_cluster: Each cluster keeps `sparsity` features of its own (SKFR2).
-        seeding: "pca" for K-means on principal components, or "kmeans++" on all features.
-        n_init: Runs, of which the one with the lowest loss is kept.
+    This is the method of `select_aims` as a scikit-learn estimator. Features are standardised, and NaN is missing.
 
-    Attributes:
-        labels_, cluster_centers_, inertia_, n_iter_: As in KMeans. The centres are in the units of X, and equal the
-            overall mean at features that were not kept. The inertia is of the standardised features.
-        ranking_, scores_: The kept features, best first, and the inertia that each removes.
+    Parameters
+    ----------
+    n_clusters : int
+        How many clusters to find.
+    sparsity : int, optional
+        How many features to keep. By default, all.
+    per_cluster : bool
+        Let each cluster keep `sparsity` features of its own.
+    seeding : {"pca", "kmeans++"}
+        Start from K-means on principal components, or from K-means++ on all features.
+    n_init : int
+        How many starts to try. The one with the lowest loss is kept.
+    random_state : int, optional
+        The seed of the starts.
+
+    Attributes
+    ----------
+    labels_, cluster_centers_, inertia_, n_iter_
+        As in scikit-learn's KMeans. The centres are in the units of X, and equal the overall mean at features that
+        were not kept. The inertia is that of the standardised features.
+    ranking_, scores_ : array
+        The features that were kept, best first, and the inertia that each removes.
+
+    Examples
+    --------
+    >>> matrix = oa.simulate(100, 500, 3).genotypes.to_numpy()
+    >>> len(oa.SparseKMeans(n_clusters=3, sparsity=50, random_state=0).fit(matrix).ranking_)
+    50
     """
 
     def __init__(
@@ -59,6 +79,7 @@ class SparseKMeans(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         )
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Clusters the rows of `X`, and returns the estimator. `y` is ignored."""
         features = DenseFeatures(self._validated(X, reset=True))
         k = checks.whole_number("n_clusters", self.n_clusters, 1)
         if k > features.n_samples:
@@ -79,6 +100,7 @@ class SparseKMeans(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: ArrayLike) -> Labels:
+        """The number of the nearest cluster for each row of `X`."""
         check_is_fitted(self)
         kept = self.ranking_
         features = DenseFeatures(self._validated(X, reset=False)[:, kept], self._mean[kept], self._inverse_sd[kept])

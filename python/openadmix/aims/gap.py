@@ -25,7 +25,14 @@ REAL_TOL, SHUFFLED_TOL = 1e-3, 2e-2
 
 @dataclass(frozen=True, eq=False)
 class Gap:
-    """The gap statistic's curve, and its choice."""
+    """The number of clusters and of markers that the data support, as `gap_statistic` returns them.
+
+    Examples
+    --------
+    >>> gap = oa.gap_statistic("cohort.bed", range(2, 6), 300)
+    >>> gap.table.columns
+    ['k', 'aims', 'loss', 'shuffled_loss', 'gap', 'sd', 'sparsity_gap']
+    """
 
     table: pl.DataFrame
     """For each `k` and number of `aims`: the `loss`, the `shuffled_loss`, the `gap` between their logarithms with
@@ -65,9 +72,30 @@ def gap_statistic(
     threads: int | None = None,
     quiet: bool = False,
 ) -> Gap:
-    """Scores each K with each number of AIMs, and chooses among them. K = 1 is always scored.
+    """Chooses the number of clusters and of markers, by comparing the clusters with those of shuffled genotypes.
 
-    One K is taken as given, and then only the number of AIMs is chosen.
+    Parameters
+    ----------
+    genotypes : path, array or Genotypes
+        Anything that `open_genotypes` takes.
+    k : int or iterable of int
+        The numbers of clusters to choose among, to which 1 is added. A single number is taken as given.
+    n_aims : int or iterable of int
+        The numbers of markers to choose among.
+    shuffles : int
+        How many shuffled copies to compare with.
+    per_cluster, restarts, seeding, all_chromosomes, seed, client, scratch, threads, quiet
+        As for `select_aims`.
+
+    Returns
+    -------
+    Gap
+        The choices, and the curve that they come from.
+
+    Examples
+    --------
+    >>> oa.gap_statistic("cohort.bed", range(2, 6), 300).k
+    3
     """
     ks, levels = checks.whole_numbers("K", k), checks.whole_numbers("The number of AIMs", n_aims)[::-1]
     given, ks = ks[0] if len(ks) == 1 else None, [value for value in ks if value > 1] or [1]

@@ -27,7 +27,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Aims:
-    """Markers in order of merit, and the clusters that they separate."""
+    """Ancestry-informative markers, best first, and the clusters that they separate, as `select_aims` returns them.
+
+    Examples
+    --------
+    >>> oa.select_aims("cohort.bed", 3, 300).panel
+    <Genotypes: 120 samples x 300 variants>
+    """
 
     genotypes: Genotypes
     """What the markers were selected from."""
@@ -56,6 +62,7 @@ class Aims:
 
     @property
     def table(self) -> pl.DataFrame:
+        """The markers, best first, with their `rank` and `score`."""
         refuse_forks()
         markers = self.genotypes.variants[self.ranking].select("id", "chromosome", "position", "a1", "a2")
         markers = markers.with_columns(rank=pl.int_range(1, pl.len() + 1), score=self.scores)
@@ -82,11 +89,37 @@ def select_aims(
     threads: int | None = None,
     quiet: bool = False,
 ) -> Aims:
-    """Finds `k` clusters, and the `n_aims` SNPs that separate them best, by sparse K-means.
+    """Finds ancestry-informative markers (AIMs) without labels: the SNPs that best separate clusters of the samples.
 
-    Of `restarts` runs, the one with the lowest loss is kept. Each begins from K-means on principal components or,
-    with `seeding="kmeans++"`, from the paper's K-means++ on all SNPs. With `per_cluster`, each cluster selects
-    `n_aims` of its own. `client` and `scratch` are as for `fit`.
+    The clusters and the markers are found together, by sparse K-means.
+
+    Parameters
+    ----------
+    genotypes : path, array or Genotypes
+        Anything that `open_genotypes` takes.
+    k : int
+        The number of clusters.
+    n_aims : int
+        How many markers to select.
+    per_cluster : bool
+        Let each cluster select `n_aims` markers of its own.
+    restarts : int
+        How many starts to try. The one with the lowest loss is kept.
+    seeding : {"pca", "kmeans++"}
+        Start from K-means on principal components, or from K-means++ on all SNPs as in Ko et al. (2023).
+    all_chromosomes, seed, client, scratch, threads, quiet
+        As for `fit`.
+
+    Returns
+    -------
+    Aims
+        The markers, and each sample's cluster.
+
+    Examples
+    --------
+    >>> aims = oa.select_aims("cohort.bed", k=3, n_aims=300)
+    >>> len(aims.table), len(aims.clusters)
+    (300, 120)
     """
     with runtime.running(threads, quiet):
         (aims,) = aims_path(
@@ -119,7 +152,29 @@ def aims_path(
     threads: int | None = None,
     quiet: bool = False,
 ) -> list[Aims]:
-    """`select_aims` for several numbers of AIMs, from most to fewest, each starting from the one before."""
+    """Selects marker panels of several sizes, each starting from the next larger one.
+
+    Parameters
+    ----------
+    genotypes : path, array or Genotypes
+        Anything that `open_genotypes` takes.
+    k : int
+        The number of clusters.
+    levels : iterable of int
+        The panels' numbers of markers.
+    per_cluster, restarts, seeding, all_chromosomes, seed, client, scratch, threads, quiet
+        As for `select_aims`.
+
+    Returns
+    -------
+    list of Aims
+        From the largest panel to the smallest.
+
+    Examples
+    --------
+    >>> [len(aims.ranking) for aims in oa.aims_path("cohort.bed", 3, [100, 500])]
+    [500, 100]
+    """
     levels = checks.whole_numbers("The number of AIMs", levels)[::-1]
     with (
         runtime.running(threads, quiet),

@@ -17,7 +17,27 @@ HANDFUL = 5
 def narrow_populations(
     fit: Fit, genotypes: Source, *, threads: int | None = None, quiet: bool = False
 ) -> dict[str, str]:
-    """By name, those that only a handful of samples or one family carries, each with a phrase that says which."""
+    """Finds populations of a fit that stand for one family or a handful of samples, and not for an ancestry.
+
+    Parameters
+    ----------
+    fit : Fit
+        The fit to check.
+    genotypes : path, array or Genotypes
+        Those that were fitted.
+    threads, quiet
+        As for `fit`.
+
+    Returns
+    -------
+    dict
+        For the name of each such population, a phrase that says who carries it.
+
+    Examples
+    --------
+    >>> oa.narrow_populations(oa.fit("cohort.bed", 3), "cohort.bed")
+    {}
+    """
     found = {}
     with runtime.running(threads, quiet):
         view = None

@@ -76,7 +76,29 @@ def fit_range(
     threads: int | None = None,
     quiet: bool = False,
 ) -> Study:
-    """`fit` for each of several values of K, with a population in the same column of each."""
+    """Fits several numbers of populations, so that they can be compared and drawn together.
+
+    A population keeps its column from one K to the next, and the new one comes last.
+
+    Parameters
+    ----------
+    genotypes : path, array or Genotypes
+        Anything that `open_genotypes` takes.
+    k : int or iterable of int
+        The numbers of populations, such as ``range(2, 11)``.
+    **options
+        Any of those of `fit`. With ``cv=True`` a K is recommended.
+
+    Returns
+    -------
+    Study
+        A `Fit` for each K.
+
+    Examples
+    --------
+    >>> oa.fit_range("cohort.bed", range(2, 5), cv=True).recommended_k
+    3
+    """
     started = time.perf_counter()
     if resume and checkpoint is None:
         raise InputError("resume needs the path of a checkpoint.")
@@ -132,31 +154,82 @@ def fit_range(
 
 
 def fit(genotypes: Source, k: int | None = None, **options: Any) -> Fit:
-    """Fits the admixture model with `k` populations.
+    """Estimates each sample's ancestry proportions in `k` populations, and the populations' allele frequencies.
 
-    Args:
-        estimator: "corrected" removes the bias of maximum likelihood, and gives each proportion an interval.
-            "ml" is maximum likelihood, as ADMIXTURE reports it. A fit with `fixed_p` or `q_penalty` is always "ml".
-        runs: Fit this many times, and keep the best. The first run searches, and the others start at random.
-        cv: Cross-validate with this many folds; True is 5.
-        bootstrap: Estimate the standard errors of Q from this many replicates; True is 200.
-        aims: Select this many markers first, and fit only those.
-        supervised: A label for each sample that belongs wholly to one population, and None for the others.
-            A dict, a pandas Series or a frame that carries IDs is joined on them. `k` defaults to the number of labels.
-        fixed_q, fixed_p: Rows to hold at these values. A row of NaN is estimated.
-        all_chromosomes: Count sex and mitochondrial chromosomes too. Otherwise they only get rows of P.
-        ploidy: 1 or 2, once or for each sample. By default a sample with no heterozygotes has 1.
-        haploid: Calls that count as one allele, in ADMIXTURE's notation, such as "male:23".
-        q_penalty, epsilon: Maximise the log-likelihood less q_penalty × Σ log(1 + q/ε) / log(1 + 1/ε).
-        start: "search" looks for the best optimum. "em" is the paper's: random values and five steps of EM.
-        method: "em" takes only steps of EM, which is far slower.
-        acceleration: "quasi-newton", with `secants` secant conditions, is the paper's.
-        tol: Stop when less than this much log-likelihood a call is left to gain.
-        max_sweeps: Give up after this many: 1,000 by default, and 20,000 for EM.
-        refit_tol, refit_sweeps: The same for each fold and each replicate.
-        checkpoint: A file that keeps the work of a long run. With `resume`, the run carries on from it.
-        device: "cuda" sweeps on an NVIDIA GPU.
-        client: A Dask client or a scheduler's address. Its workers must see the input, or the folder `scratch`.
+    Parameters
+    ----------
+    genotypes : path, array or Genotypes
+        Anything that `open_genotypes` takes.
+    k : int
+        The number of populations. With `supervised` it is by default the number of labels.
+    estimator : {"corrected", "ml"}
+        "corrected", the default, removes the bias of maximum likelihood and gives each proportion an interval. "ml" is
+        maximum likelihood, as ADMIXTURE reports it. A fit with `fixed_p` or `q_penalty` is always "ml".
+    runs : int
+        Fit this many times, to see whether other solutions come close, and keep the best. The first run searches
+        among optima, and the others start at random.
+    cv : bool or int
+        Cross-validate with this many folds. True is 5.
+    bootstrap : bool or int
+        Find ADMIXTURE's standard errors from this many replicates. True is 200.
+    aims : int
+        Select this many ancestry-informative markers first, and fit only those.
+    supervised : path, dict, list or column
+        A label for each sample that belongs wholly to one population, and None for the others. Values that carry
+        IDs are joined on them.
+    labels : path, dict, list or column
+        Where each sample is from, for tables and figures. It does not affect the estimates.
+    fixed_q, fixed_p : array
+        Rows of Q or P to hold at these values. A row of NaN is estimated.
+    all_chromosomes : bool
+        Count sex and mitochondrial chromosomes too. Otherwise they only get rows of P.
+    ploidy : int or array
+        1 or 2, for all samples or for each. By default a sample with no heterozygote has 1.
+    haploid : str
+        Calls that count as one allele, in ADMIXTURE's notation, such as "male:23".
+    q_penalty, epsilon : float
+        Push small proportions to 0, by maximising the log-likelihood less q_penalty × Σ log(1 + q/ε) / log(1 + 1/ε).
+    start : {"search", "em"}
+        "search" looks for the best optimum. "em" starts from random values and five EM steps, as in Ko et al. (2023).
+    method : {"newton", "em"}
+        How each step is taken. "em" reaches the same optimum far more slowly.
+    acceleration : {"momentum", "quasi-newton", "none"}
+        How steps are lengthened. "quasi-newton" is ADMIXTURE's way.
+    secants : int
+        For "quasi-newton", how many earlier steps it uses.
+    tol : float
+        The fit has converged when the log-likelihood left to gain, divided by the number of calls, is below this.
+    max_sweeps : int
+        Give up after this many passes over the genotypes: by default 1,000, or 20,000 for EM.
+    refit_tol, refit_sweeps
+        The same two for each fold and each replicate.
+    seed : int
+        The same seed gives the same result, with any number of threads.
+    checkpoint : path
+        A file in which a long run keeps its work.
+    resume : bool
+        Carry on from that file, if it exists.
+    device : {"cpu", "cuda"}
+        "cuda" computes on an NVIDIA GPU.
+    client : dask.distributed.Client or str
+        A Dask cluster to run on, or its scheduler's address. The workers must see the input files.
+    scratch : path
+        A folder that the workers see, for input that must first be packed.
+    threads : int
+        How many threads to use. By default, all that the process may.
+    quiet : bool
+        Print no notes and no progress.
+
+    Returns
+    -------
+    Fit
+        With the proportions as `q` and `ancestry`, their `intervals`, and the frequencies as `p`.
+
+    Examples
+    --------
+    >>> fit = oa.fit("cohort.bed", k=3)
+    >>> fit.q.shape, fit.p.shape, fit.converged
+    ((120, 3), (3000, 3), True)
     """
     if isinstance(k, Iterable) and not isinstance(k, str):
         raise InputError("fit takes one K. fit_range takes several.")

@@ -49,7 +49,25 @@ def similarity(a: Doubles, b: Doubles) -> Doubles:
 
 
 def match_columns(q: ArrayLike, reference: ArrayLike) -> Indices:
-    """For each column of `reference`, its column of `q`, which has no fewer, by the highest total similarity."""
+    """Pairs the populations of two estimates, whose columns may come in any order.
+
+    Parameters
+    ----------
+    q : array
+        Samples × K proportions.
+    reference : array
+        Proportions of the same samples, with no more columns than `q`.
+
+    Returns
+    -------
+    array of int
+        For each column of `reference`, the column of `q` that goes with it.
+
+    Examples
+    --------
+    >>> oa.match_columns([[0.9, 0.1], [0.2, 0.8]], [[0.1, 0.9], [0.8, 0.2]]).tolist()
+    [1, 0]
+    """
     from scipy.optimize import linear_sum_assignment
 
     return np.asarray(linear_sum_assignment(similarity(as_proportions(reference), as_proportions(q)), maximize=True)[1])

@@ -19,7 +19,14 @@ FORMAT_VERSION = 2
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """The allele frequencies of a fit, onto which other samples can be projected."""
+    """The allele frequencies of a fit, onto which other samples can be projected.
+
+    Examples
+    --------
+    >>> model = oa.fit("cohort.bed", 3).model
+    >>> model.populations
+    ('pop1', 'pop2', 'pop3')
+    """
 
     variants: pl.DataFrame
     """With whether each was `used` to estimate Q. Only those are used in a projection."""
@@ -42,6 +49,7 @@ class Model:
         write_model(file, table, FORMAT_VERSION if self.reference else 1, record)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the model under this name, for `load_model` and `openadmix project`."""
         with ResultSet(path, [""]) as results, results.open("") as file:
             self.write(file)
 
@@ -55,7 +63,24 @@ def _predictor_columns(k: int) -> list[str]:
 
 
 def load_model(name: str | os.PathLike[str]) -> Model:
-    """Reads a PREFIX.K.model file."""
+    """Reads a model that any release of openadmix wrote.
+
+    Parameters
+    ----------
+    name : str or path
+        A PREFIX.K.model file.
+
+    Returns
+    -------
+    Model
+        What `project` takes.
+
+    Examples
+    --------
+    >>> oa.fit("cohort.bed", 3).model.save("panel.model")
+    >>> oa.load_model("panel.model").p.shape
+    (3000, 3)
+    """
     with reading_model(name, FORMAT_VERSION, "the PREFIX.K.model that `openadmix fit` wrote") as (table, record):
         populations = tuple(record["populations"])
         p = floats(table.select(_frequency_columns(len(populations))).to_numpy())

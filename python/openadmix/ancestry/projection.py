@@ -29,10 +29,31 @@ def project(
     quiet: bool = False,
     **options: Any,
 ) -> Fit:
-    """Estimates Q with the model's P held. The result's variants are the cohort's that matched the model's.
+    """Estimates new samples' ancestry in the populations of an earlier fit, which stay as they are.
 
-    These options of `fit` apply: `estimator`, `bootstrap`, `ploidy`, `haploid`, `tol`, `max_sweeps`, `seed`,
-    `checkpoint`, `resume`, `device`, `client` and `scratch`.
+    Variants are matched by ID or position, allowing for swapped alleles and for the other strand.
+
+    Parameters
+    ----------
+    model : Fit, Model or path
+        The earlier fit, or its PREFIX.K.model file.
+    genotypes : path, array or Genotypes
+        The new samples.
+    threads, quiet
+        As for `fit`.
+    **options
+        These of `fit`: `estimator`, `bootstrap`, `ploidy`, `haploid`, `tol`, `max_sweeps`, `seed`, `checkpoint`,
+        `resume`, `device`, `client` and `scratch`.
+
+    Returns
+    -------
+    Fit
+        Its `variants` are those that matched the model's.
+
+    Examples
+    --------
+    >>> oa.project(oa.fit("cohort.bed", 3), "new.vcf.gz").q.shape
+    (6, 3)
     """
     if unknown := sorted(set(options) - {*RECORDED, "checkpoint", "resume", "device", "client", "scratch", "labels"}):
         raise TypeError(f"project() got an unexpected keyword argument {unknown[0]!r}")

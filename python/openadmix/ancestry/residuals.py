@@ -38,10 +38,35 @@ def residual_correlation(
     threads: int | None = None,
     quiet: bool = False,
 ) -> Residuals:
-    """Near 0 where the model holds, and above it between samples that share ancestry which the fit lacks.
+    """Checks a fit by the correlation, between samples, of what it leaves unexplained.
 
-    `genotypes` are those that were fitted. With a label or None for each sample, the groups are the 300 largest
-    populations. Without, they are 120 evenly spaced samples. Up to 30,000 evenly spaced SNPs are read.
+    It is near 0 where the model holds, and above 0 between samples that share ancestry which the fit lacks. Up to
+    30,000 evenly spaced SNPs are read.
+
+    Parameters
+    ----------
+    fit : Fit
+        The fit to check.
+    genotypes : path, array or Genotypes
+        Those that were fitted.
+    labels : path, dict, list or column, optional
+        Each sample's population. The 300 largest populations are compared or, without labels, 120 samples.
+    threads, quiet
+        As for `fit`.
+
+    Returns
+    -------
+    correlation : array
+        Groups × groups.
+    names, sizes
+        Each group's name and number of samples.
+    by_population : bool
+        False if each group is one sample.
+
+    Examples
+    --------
+    >>> oa.residual_correlation(oa.fit("cohort.bed", 3), "cohort.bed", "labels.tsv").correlation.shape
+    (3, 3)
     """
     with runtime.running(threads, quiet):
         view, p = fitted_view(fit, genotypes, MAX_SNPS)

@@ -166,6 +166,15 @@ class MixedLasso(RegressorMixin, _Selector, Adjustment):  # type: ignore[misc]
         Each sample's BLUP. `shares_` divides their variance among the kinships and the grouping.
     path_, coef_path_, stop_reason_
         A row for each λ in a frame and in a sparse matrix, and why they end.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> traits = pl.read_csv("traits.tsv", separator="\\t")
+    >>> cohort = oa.open_genotypes("cohort.bed")
+    >>> lasso = oa.MixedLasso().fit(cohort, traits["height"])
+    >>> cohort.variants.filter(lasso.coef_ != 0)["id"].to_list()
+    ['snp1500']
     """
 
     def fit(
@@ -226,6 +235,15 @@ class CaseBaseLasso(_Selector, Sampling):
     `hazard`, `spline_df` and `ratio` are as for `CaseBase`, and the rest as for `MixedLasso`. Folds are made by person.
     With several causes, `cause` is the one to select for, and the others count as censored. `eta=0` drops the random
     effect, and 10 principal components then stand in for it.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> traits = pl.read_csv("traits.tsv", separator="\\t")
+    >>> cohort = oa.open_genotypes("cohort.bed")
+    >>> lasso = oa.CaseBaseLasso().fit(cohort, traits["time"], traits["event"])
+    >>> lasso.risk(cohort, [1, 5]).shape
+    (120, 2)
     """
 
     def fit(
@@ -239,7 +257,11 @@ class CaseBaseLasso(_Selector, Sampling):
         kinship: Any = None,
         grouping: Iterable[object] | None = None,
     ) -> Self:
-        """For several (start, stop] rows a person, `person` gives each one's row of `X`."""
+        """Takes each sample's `time` of follow-up, its `event` (0 for censored) and any later time of `entry`.
+
+        The rest is as for `MixedLasso.fit`. For several (start, stop] rows a person, `person` gives each one's row
+        of `X`.
+        """
         features = self._features(X, reset=True)
         size = shape_of(features)[0]
         with runtime.running(self.threads, self.quiet), runtime.threaded_blas(size):

@@ -28,7 +28,16 @@ WITNESSES = 1000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ScoreModel:
-    """The weights of a polygenic score."""
+    """The weights of a polygenic score, as `MixedLasso.model_` and `load_score_model` give them.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> traits = pl.read_csv("traits.tsv", separator="\\t")
+    >>> lasso = oa.MixedLasso().fit(oa.open_genotypes("cohort.bed"), traits["height"])
+    >>> lasso.model_.family
+    'gaussian'
+    """
 
     variants: pl.DataFrame
     """With, for each copy of `a2`: its `mean`, the selected `beta`, and the `background` weight."""
@@ -52,12 +61,33 @@ class ScoreModel:
         write_model(file, self.variants, FORMAT_VERSION, {"family": self.family, "intercept": self.intercept})
 
     def save(self, path: FilePath) -> None:
+        """Writes the model under this name, for `load_score_model` and `openadmix score`."""
         with ResultSet(path, [""]) as results, results.open("") as file:
             self.write(file)
 
 
 def load_score_model(name: str | os.PathLike[str]) -> ScoreModel:
-    """Reads the PREFIX.model that `openadmix select` wrote."""
+    """Reads the weights of a polygenic score.
+
+    Parameters
+    ----------
+    name : str or path
+        The PREFIX.model that `openadmix select` or `ScoreModel.save` wrote.
+
+    Returns
+    -------
+    ScoreModel
+        What `score` takes.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> traits = pl.read_csv("traits.tsv", separator="\\t")
+    >>> lasso = oa.MixedLasso().fit(oa.open_genotypes("cohort.bed"), traits["height"])
+    >>> lasso.model_.save("height.model")
+    >>> len(oa.load_score_model("height.model").variants)
+    3000
+    """
     with reading_model(name, FORMAT_VERSION, "the PREFIX.model that `openadmix select` wrote") as (table, record):
         weights = pl.col("mean", "beta", "background").cast(pl.Float64)
         if not np.isfinite(table.select(weights).to_numpy()).all():
@@ -68,11 +98,33 @@ def load_score_model(name: str | os.PathLike[str]) -> ScoreModel:
 def score(
     model: ScoreModel | FilePath, genotypes: Source, *, threads: int | None = None, quiet: bool = False
 ) -> pl.DataFrame:
-    """FID, IID and the `score`: the intercept, plus the `selected` variants' part, plus the `background`.
+    """Predicts a trait for new samples from their genotypes: a polygenic score.
 
-    The background is the random effect, and what unpenalised principal components explained. Variants are matched
-    as in `project`. One that is absent or not called counts as its mean in the fitted cohort. A cohort with
-    none of the selected variants is refused, and a sample with no call at all gets null.
+    Variants are matched as in `project`. One that is absent or not called counts as its mean in the fitted cohort.
+    A cohort with none of the selected variants is refused, and a sample with no call at all gets null.
+
+    Parameters
+    ----------
+    model : ScoreModel or path
+        The weights, or the PREFIX.model of `openadmix select`.
+    genotypes : path or Genotypes
+        The samples to score.
+    threads, quiet
+        As for `fit`.
+
+    Returns
+    -------
+    DataFrame
+        FID, IID and the `score`, which is an intercept plus the `selected` variants' part plus the `background`. The
+        background is the small effect of all other SNPs, and what any principal components explained.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> traits = pl.read_csv("traits.tsv", separator="\\t")
+    >>> lasso = oa.MixedLasso().fit(oa.open_genotypes("cohort.bed"), traits["height"])
+    >>> len(oa.score(lasso.model_, "new.vcf.gz"))
+    6
     """
     with runtime.running(threads, quiet):
         model = model if isinstance(model, ScoreModel) else load_score_model(model)

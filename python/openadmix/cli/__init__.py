@@ -7,6 +7,7 @@ from openadmix.cli.common import launch
 from openadmix.cli.compare import compare
 from openadmix.cli.convert import convert
 from openadmix.cli.demo import demo
+from openadmix.cli.example import example
 from openadmix.cli.fit import fit
 from openadmix.cli.kinship import kinship
 from openadmix.cli.merge import merge
@@ -23,6 +24,7 @@ from openadmix.cli.simulate import simulate
 @click.group(
     commands=[
         demo,
+        example,
         fit,
         aims,
         project,

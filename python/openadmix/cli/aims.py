@@ -9,16 +9,35 @@ from openadmix.cli.inputs import Inputs, genotype_inputs
 
 @click.command()
 @click.option(
-    "-k", "-K", "ks", type=common.numbers, required=True, help="Clusters, or a range such as 2-12 to choose from."
+    "-k",
+    "-K",
+    "ks",
+    type=common.numbers,
+    required=True,
+    help="The number of clusters, or a range such as 2-12 to choose from.",
 )
-@click.option("--aims", "levels", type=common.numbers, required=True, metavar="S[,S...]", help="Markers to select.")
+@click.option(
+    "--aims",
+    "levels",
+    type=common.numbers,
+    required=True,
+    metavar="S[,S...]",
+    help="How many markers to select. Several numbers give a panel of each size.",
+)
 @click.option("--per-cluster", is_flag=True, help="Each cluster selects S markers of its own.")
 @click.option("--gap", is_flag=True, help="Choose among the values of S by the gap statistic.")
-@click.option("--shuffles", type=int, default=defaults.SHUFFLES, help="For the gap statistic.")
+@click.option(
+    "--shuffles", type=int, default=defaults.SHUFFLES, help="How many shuffled copies the gap statistic compares with."
+)
 @genotype_inputs
 @common.all_chromosomes
-@click.option("--restarts", type=int, default=defaults.RESTARTS, help="Runs, of which the best is kept.")
-@click.option("--seeding", type=click.Choice(["pca", "kmeans++"]), default="pca", help="kmeans++ is the paper's.")
+@click.option("--restarts", type=int, default=defaults.RESTARTS, help="How many starts to try. The best is kept.")
+@click.option(
+    "--seeding",
+    type=click.Choice(["pca", "kmeans++"]),
+    default="pca",
+    help="pca starts from principal components, and kmeans++ from all SNPs as in Ko et al. (2023).",
+)
 @common.seed
 @long_runs.scheduler
 @common.running

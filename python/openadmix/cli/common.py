@@ -32,7 +32,10 @@ def names(option: str, help: str) -> Callable[[Command], Command]:
 
 
 ploidy = click.option(
-    "--ploidy", type=click.IntRange(1, 2), help="Alleles a call, for all samples.", show_default="inferred"
+    "--ploidy",
+    type=click.IntRange(1, 2),
+    help="1 counts each call as one allele, as for pseudo-haploid or inbred samples, and 2 as two.",
+    show_default="1 for a sample with no heterozygote",
 )
 estimator = click.option(
     "--estimator",
@@ -47,19 +50,34 @@ tol = click.option(
     help="Stop when the log-likelihood left to gain, divided by the number of calls, is below this.",
 )
 max_sweeps = click.option(
-    "--max-sweeps", type=int, show_default=str(defaults.MAX_SWEEPS), help="Give up after so many."
+    "--max-sweeps",
+    type=int,
+    show_default=str(defaults.MAX_SWEEPS),
+    help="Give up after this many passes over the genotypes.",
 )
-haploid = click.option("--haploid", metavar="SPEC", help="Calls that count as one allele, such as male:23 or '*:Y,MT'.")
+haploid = click.option(
+    "--haploid",
+    metavar="SPEC",
+    help="Which samples are haploid on which chromosomes, such as `male:23` for X, or `*:Y,MT`.",
+)
 fam = click.option(
     "--fam", metavar="FILE", help="The samples of files of proportions that have no IDs: a .fam file, or one ID a line."
 )
 sample_ids = click.option("--sample-ids", is_flag=True, help="Write each sample's ID under its bar.")
 labels = click.option("--labels", metavar="FILE", help="A table of the samples' populations, or fid to use the FIDs.")
-label_column = names("--label-column", "The population, and the superpopulation, in a table of labels.")
-id_column = names(
-    "--id-column", "The sample IDs in tables that leave it open: a heading or a number, or two for FID and IID."
+label_column = names(
+    "--label-column", "The column of populations in the table of labels, and perhaps that of superpopulations."
 )
-seed = click.option("--seed", type=int, default=defaults.SEED, help="For the random choices.")
+id_column = names(
+    "--id-column",
+    "The column of sample IDs, if a table has several that could be: its heading or number. Two are FID and IID.",
+)
+seed = click.option(
+    "--seed",
+    type=int,
+    default=defaults.SEED,
+    help="The seed of the random choices. The same seed gives the same result.",
+)
 all_chromosomes = click.option("--all-chromosomes", is_flag=True, help="Count sex and mitochondrial chromosomes too.")
 
 
@@ -87,7 +105,9 @@ class OptionalNumbers(click.Command):
         return super().parse_args(ctx, words)
 
 
-bootstrap = optional_number("--bootstrap", defaults.REPLICATES, "B", "Standard errors of Q, from B replicates.")
+bootstrap = optional_number(
+    "--bootstrap", defaults.REPLICATES, "B", "Also write ADMIXTURE's standard errors, from B resamplings of the SNPs."
+)
 
 
 def numbers(text: str) -> list[int]:
@@ -112,7 +132,7 @@ def running(command: Command) -> Command:
         type=click.IntRange(1),
         show_default="the CPUs that it may use",
         metavar="T",
-        help="For all libraries.",
+        help="How many threads to compute with.",
     )
     @click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
     @functools.wraps(command)

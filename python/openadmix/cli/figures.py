@@ -1,11 +1,6 @@
 """The options that lay out a figure."""
 
-import functools
-from typing import Any
-
 import click
-
-from openadmix.cli.common import Command
 
 order = click.option(
     "--order",
@@ -20,25 +15,17 @@ colors = click.option(
     "--colors", "--colours", "colors", metavar="LIST", help="A colour for each column of Q, such as navy,orange,009E73."
 )
 names = click.option("--names", metavar="LIST", help="A name for each column of Q, for the key.")
-
-
-def canvas(command: Command) -> Command:
-    """Adds --size, --dpi and --format."""
-
-    @click.option(
-        "--size", metavar="WxH", help="Such as 85x60mm or 7x3in. With a width alone, as in 85mm, the height is chosen."
-    )
-    @click.option("--dpi", type=float, show_default="300", help="The resolution of a PNG or TIFF.")
-    @click.option(
-        "--format",
-        "formats",
-        type=click.Choice(["png", "pdf", "svg", "tiff", "eps"]),
-        multiple=True,
-        show_default="png",
-        help="The figure's format. Repeat it for several.",
-    )
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        command(**arguments)
-
-    return run
+size = click.option(
+    "--size",
+    metavar="WxH",
+    help="The figure's size, such as 85x60mm or 7x3in. With a width alone, as in 85mm, the height is chosen.",
+)
+dpi = click.option("--dpi", type=float, show_default="300", help="The resolution of a PNG or TIFF.")
+formats = click.option(
+    "--format",
+    "formats",
+    type=click.Choice(["png", "pdf", "svg", "tiff", "eps"]),
+    multiple=True,
+    show_default="png",
+    help="The figure's format. Repeat it for several.",
+)

@@ -27,7 +27,7 @@ from openadmix.cli.inputs import Inputs, likelihood_inputs
 )
 @common.optional_number("--cv", defaults.FOLDS, "FOLDS", "Cross-validate, and recommend a K.")
 @common.bootstrap
-@click.option("--aims", type=int, metavar="S", help="Select S markers first, and fit only those.")
+@click.option("--aims", type=int, metavar="S", help="Select S ancestry-informative markers first, and fit only those.")
 @click.option("--supervised", metavar="FILE", help="Labels of the samples that belong wholly to one population.")
 @common.labels
 @common.label_column
@@ -35,21 +35,42 @@ from openadmix.cli.inputs import Inputs, likelihood_inputs
 @common.all_chromosomes
 @common.ploidy
 @common.haploid
-@click.option("--q-penalty", type=float, default=0.0, metavar="LAMBDA", help="On Q, to make it sparser.")
-@click.option("--epsilon", type=float, default=defaults.EPSILON, help="The scale of q in that penalty.")
-@click.option("--start", type=click.Choice(["search", "em"]), default="search", help="em is the paper's.")
-@click.option("--method", type=click.Choice(["newton", "em"]), default="newton", help="em is far slower.")
+@click.option(
+    "--q-penalty",
+    type=float,
+    default=0.0,
+    metavar="LAMBDA",
+    help="Push small proportions to 0, as ADMIXTURE's -l does. Larger is stronger.",
+)
+@click.option(
+    "--epsilon",
+    type=float,
+    default=defaults.EPSILON,
+    help="For --q-penalty: the size of proportion that counts as small.",
+)
+@click.option(
+    "--start",
+    type=click.Choice(["search", "em"]),
+    default="search",
+    help="search looks for the best optimum. em starts from random values and five EM steps, as in Ko et al. (2023).",
+)
+@click.option(
+    "--method",
+    type=click.Choice(["newton", "em"]),
+    default="newton",
+    help="How each step is taken. em reaches the same optimum far more slowly.",
+)
 @click.option(
     "--acceleration",
     type=click.Choice(["momentum", "quasi-newton", "none"]),
     default="momentum",
-    help="quasi-newton is the paper's.",
+    help="How steps are lengthened, which changes only the speed. quasi-newton is ADMIXTURE's way.",
 )
-@click.option("--secants", type=int, default=defaults.SECANTS, help="For quasi-newton.")
+@click.option("--secants", type=int, default=defaults.SECANTS, help="For quasi-newton: how many earlier steps it uses.")
 @common.tol
 @common.max_sweeps
-@click.option("--refit-tol", type=float, help="--tol for each fold and replicate.")
-@click.option("--refit-sweeps", type=int, help="--max-sweeps for each fold and replicate.")
+@click.option("--refit-tol", type=float, help="Like --tol, for each fold of --cv and each replicate of --bootstrap.")
+@click.option("--refit-sweeps", type=int, help="Like --max-sweeps, for each fold and each replicate.")
 @common.seed
 @long_runs.options
 @common.running

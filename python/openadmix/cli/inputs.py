@@ -23,15 +23,15 @@ FILTERS: dict[str, dict[str, Any]] = {
     "extract": {"metavar": "FILE", "help": "Use only the variants listed."},
     "exclude": {"metavar": "FILE", "help": "Drop the variants listed."},
     "chr": {"metavar": "LIST", "help": "Use only these chromosomes, such as 1-4,22."},
-    "mind": {"type": float, "help": "Drop samples with a larger share of missing calls."},
-    "geno": {"type": float, "help": "Drop variants with a larger share of missing calls."},
-    "maf": {"type": float, "help": "Drop variants with a rarer minor allele."},
-    "mac": {"type": int, "help": "Drop variants with fewer copies of the minor allele."},
-    "one-per-contig": {"is_flag": True, "help": "Keep each contig's best-called variant."},
+    "mind": {"type": float, "help": "Drop samples that lack more than this share of their calls."},
+    "geno": {"type": float, "help": "Drop variants that lack more than this share of their calls."},
+    "maf": {"type": float, "help": "Drop variants whose minor allele frequency is below this."},
+    "mac": {"type": int, "help": "Drop variants with fewer than this many copies of the minor allele."},
+    "one-per-contig": {"is_flag": True, "help": "Keep only each contig's best-called variant, as for RADseq loci."},
     "indep-pairwise": {
         "nargs": 3,
         "metavar": "WINDOW STEP R2",
-        "help": "Prune linked variants: 50 10 0.1, 500kb 1 0.2.",
+        "help": "Prune linked variants as PLINK does, such as with 50 10 0.1, or with 500kb 1 0.2.",
     },
 }
 
@@ -139,5 +139,7 @@ def genotype_inputs(command: Command) -> Command:
     id_column(run)
     for option, settings in reversed(FILTERS.items()):
         click.option(f"--{option}", **settings)(run)
-    click.option("-o", "--out", metavar="PREFIX", show_default="the input's stem", help="Where to write.")(run)
+    click.option(
+        "-o", "--out", metavar="PREFIX", show_default="the input's stem", help="The start of the results' names."
+    )(run)
     return click.argument("files", metavar="INPUT...", nargs=-1, required=True)(run)

@@ -25,9 +25,9 @@ DENSE_SAMPLES = 20_000
     default="gcta",
     help="gcta counts the calls that a pair shares. ggmix scales by the sample SD, with missing calls at the mean.",
 )
-@click.option("--pcs", type=int, default=defaults.PCS, metavar="N", help="Principal components to write.")
+@click.option("--pcs", type=int, default=defaults.PCS, metavar="N", help="How many principal components to write.")
 @click.option("--relatives", is_flag=True, help="Also find pairs to the third degree, and an unrelated set.")
-@click.option("--king", is_flag=True, help="Find them by KING's kinship, which admixture and inbreeding mislead.")
+@click.option("--king", is_flag=True, help="Find relatives by KING's kinship, which admixture and inbreeding mislead.")
 @genotype_inputs
 @common.all_chromosomes
 @common.seed

@@ -14,7 +14,9 @@ from openadmix.cli.common import Command
 if TYPE_CHECKING:
     from openadmix.io.results import ResultSet
 
-scheduler = click.option("--scheduler", "client", metavar="ADDRESS", help="Of a Dask cluster to run on.")
+scheduler = click.option(
+    "--scheduler", "client", metavar="ADDRESS", help="Run on the Dask cluster whose scheduler has this address."
+)
 
 
 @dataclass
@@ -45,7 +47,9 @@ class LongRun:
 def options(command: Command) -> Command:
     """Passes the command one argument, `long_run`."""
 
-    @click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="cuda is an NVIDIA GPU.")
+    @click.option(
+        "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where to compute. cuda is an NVIDIA GPU."
+    )
     @scheduler
     @click.option("--resume", is_flag=True, help="Carry on from the checkpoint, if there is one.")
     @click.option(
@@ -53,7 +57,7 @@ def options(command: Command) -> Command:
         type=float,
         default=defaults.CHECKPOINT_SECONDS,
         metavar="SECONDS",
-        help="Save the work so far; inf saves only on SIGTERM.",
+        help="How often to save the work so far. With inf it is saved only on SIGTERM.",
     )
     @functools.wraps(command)
     def run(device: str, client: str | None, resume: bool, checkpoint_every: float, **arguments: Any) -> None:

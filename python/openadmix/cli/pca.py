@@ -25,7 +25,9 @@ from openadmix.cli.inputs import Inputs, likelihood_inputs
 @figures.order
 @figures.colors
 @figures.names
-@figures.canvas
+@figures.size
+@figures.dpi
+@figures.formats
 @common.running
 def pca(
     inputs: Inputs,

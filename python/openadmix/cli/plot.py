@@ -43,7 +43,9 @@ KINDS = {
 @click.option(
     "-k", "-K", "k", type=int, show_default="the recommended K", help="For residuals and Fst: the fit to draw."
 )
-@figures.canvas
+@figures.size
+@figures.dpi
+@figures.formats
 @click.option(
     "-o",
     "--out",

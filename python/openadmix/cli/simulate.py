@@ -8,8 +8,8 @@ from openadmix.cli import common
 
 
 @click.command()
-@click.option("--samples", "n_samples", type=int, default=1000, help="How many to make.")
-@click.option("--snps", "n_variants", type=int, default=10_000, help="How many to make.")
+@click.option("--samples", "n_samples", type=int, default=1000, help="The number of samples.")
+@click.option("--snps", "n_variants", type=int, default=10_000, help="The number of SNPs.")
 @click.option("-k", "-K", "k", type=int, default=5, help="The number of populations.")
 @click.option("--fst", type=float, show_default=str(defaults.FST), help="Each population's drift from the ancestor.")
 @click.option("--frequency", type=float, show_default="uniform", help="The ancestor's allele frequency.")
@@ -17,8 +17,13 @@ from openadmix.cli import common
 @common.labels
 @common.label_column
 @common.id_column
-@click.option("--weak", is_flag=True, help="Draw Fst from 0 to 0.01.")
-@click.option("--alpha", type=float, default=defaults.ALPHA, help="Of the Dirichlet ancestry; less is less admixed.")
+@click.option("--weak", is_flag=True, help="Make the populations nearly alike, with each SNP's Fst from 0 to 0.01.")
+@click.option(
+    "--alpha",
+    type=float,
+    default=defaults.ALPHA,
+    help="How admixed the samples are: ancestry is Dirichlet(ALPHA), and near 0 most are unmixed.",
+)
 @click.option("--missing", type=float, default=0.0, help="The share of missing calls.")
 @click.option("-o", "--out", metavar="PREFIX", default="simulated", help="Where to write.")
 @common.seed

@@ -48,7 +48,8 @@ _OPTIONS = (
     click.option(
         "--family",
         type=click.Choice(["auto", "gaussian", "binomial"]),
-        help="gaussian is for a measured trait and binomial for cases and controls. auto takes 0/1 and 1/2 as binomial.",
+        help="gaussian is for a measured trait and binomial for cases and controls. auto takes 0/1 and 1/2 as "
+        "binomial.",
     ),
     click.option(
         "--kinship",

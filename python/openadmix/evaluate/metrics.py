@@ -15,7 +15,22 @@ from openadmix.io.named_rows import samples_among
 
 
 def rmse(q: ArrayLike, reference: ArrayLike) -> float:
-    """The root-mean-square difference after matching columns. The one with fewer populations gets empty ones."""
+    """The root-mean-square difference between two sets of proportions, once their columns are matched.
+
+    Parameters
+    ----------
+    q, reference : array
+        Samples × K proportions. The one with fewer populations gets empty ones.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(oa.rmse([[0.9, 0.1], [0.1, 0.9]], [[0, 1], [1, 0]]), 3)
+    0.1
+    """
     q, reference = padded(q, reference)
     return float(np.sqrt(np.mean((q[:, match_columns(q, reference)] - reference) ** 2)))
 
@@ -26,7 +41,23 @@ class Agreement(NamedTuple):
 
 
 def agreement(clusters: ArrayLike, labels: ArrayLike) -> Agreement:
-    """The adjusted Rand index and the normalised mutual information of two partitions."""
+    """Measures how well two groupings of the samples agree, whatever their groups are called.
+
+    Parameters
+    ----------
+    clusters, labels : array
+        Each sample's group in one grouping and in the other.
+
+    Returns
+    -------
+    ari, nmi : float
+        The adjusted Rand index and the normalised mutual information. Both are 1 if the groupings are the same.
+
+    Examples
+    --------
+    >>> oa.agreement([0, 0, 1, 1], ["south", "south", "north", "north"])
+    Agreement(ari=1.0, nmi=1.0)
+    """
     from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
     return Agreement(
@@ -41,7 +72,29 @@ class Classification(NamedTuple):
 
 
 def softmax_scores(q: ArrayLike, labels: ArrayLike) -> Classification:
-    """How well a softmax classifier (L2, C = 1) on Q tells the labels that it was trained on."""
+    """Measures how well the samples' labels can be told from their proportions, as in Ko et al. (2023).
+
+    A softmax classifier (L2, C = 1) is trained on the proportions, and scored on the same samples.
+
+    Parameters
+    ----------
+    q : array
+        Samples × K proportions.
+    labels : array
+        Each sample's population.
+
+    Returns
+    -------
+    accuracy : float
+        The share of samples that it labels rightly.
+    cross_entropy : float
+        Summed over the samples. Lower is better.
+
+    Examples
+    --------
+    >>> oa.softmax_scores([[1, 0], [0.9, 0.1], [0.1, 0.9], [0, 1]], ["a", "a", "b", "b"]).accuracy
+    1.0
+    """
     from sklearn.linear_model import LogisticRegression
 
     classes, truth = np.unique(labels, return_inverse=True)
@@ -58,10 +111,28 @@ def softmax_scores(q: ArrayLike, labels: ArrayLike) -> Classification:
 def compare(
     estimates: Mapping[str, ArrayLike], labels: Labels | None = None, *, samples: pl.DataFrame | None = None
 ) -> pl.DataFrame:
-    """A row for each named Q: how it agrees with the first, and with the labels where those are not None.
+    """Compares several estimates of the same samples' ancestry with the first, and with known labels.
 
-    ARI and NMI take each sample's largest proportion as its cluster. `columns` are those that match the first's.
-    Labels that carry IDs are joined to `samples`, such as `fit.samples`, which names the rows of Q.
+    Parameters
+    ----------
+    estimates : dict
+        A name for each samples × K array of proportions.
+    labels : path, dict, list or column, optional
+        Each sample's population, or None where it is unknown.
+    samples : DataFrame, optional
+        The rows' FID and IID, such as `fit.samples`. It is needed to join labels that carry IDs.
+
+    Returns
+    -------
+    DataFrame
+        A row for each estimate, with the `columns` that match the first's, their `similarity` and the `rmse`. Its `ari`
+        and `nmi` are those of `agreement`, with each sample put in its largest population.
+
+    Examples
+    --------
+    >>> truth = oa.simulate(100, 2000, 3)
+    >>> len(oa.compare({"truth": truth.q, "estimate": oa.fit(truth.genotypes, 3).q}))
+    2
     """
     refuse_forks()
     matrices = {name: as_proportions(q) for name, q in estimates.items()}

@@ -28,7 +28,14 @@ LEAST_FST = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """A simulated cohort, with its true Q and P."""
+    """A simulated cohort with its true ancestry, as `simulate` returns it.
+
+    Examples
+    --------
+    >>> truth = oa.simulate(100, 2000, k=3)
+    >>> truth.q.shape, truth.p.shape
+    ((100, 3), (2000, 3))
+    """
 
     genotypes: Genotypes
     q: Doubles
@@ -51,14 +58,39 @@ def simulate(
     threads: int | None = None,
     quiet: bool = False,
 ) -> Simulation:
-    """Populations drift from one ancestor as Balding and Nichols have it, and ancestry is Dirichlet(`alpha`).
+    """Simulates an admixed cohort whose true ancestry is known.
 
-    Args:
-        frequency, fst: The ancestor's allele frequency, by default uniform from 0.05 to 0.95, and the drift. Arrays
-            as long as the variants are used as they are, and pairs are drawn at random from any others, such as
-            those of `panel_parameters`.
-        weak: Draw each variant's Fst from 0 to 0.01 instead.
-        scratch: The folder for the nameless file into which the genotypes are streamed.
+    The populations drift from one ancestor, as in the model of Balding and Nichols. SNPs are unlinked.
+
+    Parameters
+    ----------
+    n_samples, n_variants, k : int
+        The numbers of samples, SNPs and populations.
+    frequency, fst : float or array
+        The ancestor's allele frequency, by default uniform from 0.05 to 0.95, and each population's drift from it.
+        Arrays as long as the variants are used as they are. From any others, such as those of `panel_parameters`,
+        pairs are drawn at random.
+    weak : bool
+        Draw each variant's Fst from 0 to 0.01 instead.
+    alpha : float
+        Ancestry is Dirichlet(`alpha`). Near 0 most samples are unmixed, and above 1 most are deep mixtures.
+    missing : float
+        The share of calls that are missing.
+    scratch : path, optional
+        The folder for the nameless file that holds the genotypes.
+    seed, threads, quiet
+        As for `fit`.
+
+    Returns
+    -------
+    Simulation
+        The genotypes, and the true Q and P.
+
+    Examples
+    --------
+    >>> truth = oa.simulate(200, 5000, k=3, fst=0.1)
+    >>> oa.rmse(oa.fit(truth.genotypes, 3).q, truth.q) < 0.05
+    True
     """
     checks.whole_number("The number of variants", n_variants, 1)
     k = checks.populations(k, checks.whole_number("The number of samples", n_samples, 1))
@@ -101,7 +133,26 @@ def _per_variant(
 
 
 def panel_parameters(genotypes: Source, labels: Iterable[object]) -> tuple[Doubles, Doubles]:
-    """The frequency and Weir and Cockerham's Fst of each autosomal SNP with MAF ≥ 0.01, over the labelled samples."""
+    """Measures real SNPs, so that `simulate` can make others like them.
+
+    Parameters
+    ----------
+    genotypes : path, array or Genotypes
+        The real panel. Its autosomal SNPs with a minor allele frequency of at least 0.01 are used.
+    labels : list or column
+        Each sample's population, in order, or None to leave it out.
+
+    Returns
+    -------
+    frequency, fst : array
+        Each SNP's allele frequency, and Weir and Cockerham's Fst between the populations.
+
+    Examples
+    --------
+    >>> frequency, fst = oa.panel_parameters("cohort.bed", 40 * ["north"] + 40 * ["middle"] + 40 * ["south"])
+    >>> oa.simulate(50, 1000, 3, frequency=frequency, fst=fst).genotypes
+    <Genotypes: 50 samples x 1,000 variants>
+    """
     genotypes = open_calls(genotypes, "A panel to simulate from")
     groups = (as_labels(labels, genotypes.samples).rank("dense").cast(pl.Int32) - 1).fill_null(-1).to_numpy()
     if groups.max() < 1:

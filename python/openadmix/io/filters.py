@@ -49,17 +49,42 @@ def filter_genotypes(
     threads: int | None = None,
     quiet: bool = False,
 ) -> Genotypes:
-    """Applies the filters in the order of these arguments, and says what each drops.
+    """Drops samples and variants, as PLINK's options of the same names do, and says what each filter dropped.
 
-    Args:
-        keep, remove: Samples, as a file or a list of IIDs.
-        extract, exclude: Variants, as a file or a list of IDs.
-        chromosomes: Such as "1-4,22,X".
-        mind, geno: The highest share of missing calls in a sample, and in a variant.
-        maf, mac: The lowest frequency and count of the minor allele.
-        one_per_contig: Keep each contig's best-called variant, as for RADseq loci.
-        indep_pairwise: The window in variants or as "500kb", the step, and the highest r².
-        id_column: The column of sample IDs in `keep` and `remove`, where a file leaves that open.
+    The filters apply in the order of these arguments.
+
+    Parameters
+    ----------
+    genotypes : path, array or Genotypes
+        Anything that `open_genotypes` takes.
+    keep, remove : path or list of str
+        The samples to use, and those to drop, as a file or as IIDs.
+    extract, exclude : path or list of str
+        The same for variants.
+    chromosomes : str or list
+        Those to use, such as "1-4,22,X".
+    mind, geno : float
+        The highest share of missing calls that a sample may have, and that a variant may have.
+    maf, mac : float, int
+        The lowest frequency, and the lowest count, of a variant's minor allele.
+    one_per_contig : bool
+        Keep only each contig's best-called variant, as for RADseq loci.
+    indep_pairwise : tuple
+        Prune linked variants: the window (in variants, or as "500kb"), the step, and the highest r² to allow.
+    id_column : str, int or list
+        The column of sample IDs in `keep` and `remove`, where a file leaves that open.
+    threads, quiet
+        As for `fit`.
+
+    Returns
+    -------
+    Genotypes
+        A view of what is left. No call is copied.
+
+    Examples
+    --------
+    >>> oa.filter_genotypes("cohort.bed", chromosomes="1-5", remove=["s001"])
+    <Genotypes: 119 samples x 1,500 variants>
     """
     for name, share, most in (
         ("--mind", mind, 1.0),

@@ -40,12 +40,21 @@ class Genotypes:
 
     A genotype is the number of copies of the allele `a2`, either called or as the likelihoods of 0, 1 and 2 copies.
     Make one with `open_genotypes`.
+
+    Examples
+    --------
+    >>> cohort = oa.open_genotypes("cohort.bed")
+    >>> cohort.subset(samples=[0, 1], variants=slice(5)).to_numpy().shape
+    (2, 5)
     """
 
     packed: _core.Packed
     samples: pl.DataFrame
+    """Each sample's FID and IID, and whatever else its file says of it."""
     variants: pl.DataFrame
+    """Each variant's `chromosome`, `id`, `cm`, `position` and alleles `a1` and `a2`."""
     files: tuple[Path, ...] = ()
+    """Those that were read."""
     reserve: Reserve | None = None
     origin: Mapping[str, Any] = field(default_factory=dict)
     """The filters, what was dropped, and where any labels came from."""
@@ -56,10 +65,12 @@ class Genotypes:
 
     @property
     def n_samples(self) -> int:
+        """The number of samples."""
         return self.packed.samples
 
     @property
     def n_variants(self) -> int:
+        """The number of variants."""
         return self.packed.snps
 
     @property

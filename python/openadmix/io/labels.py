@@ -29,11 +29,30 @@ def read_labels(
     id_column: IdColumn = (),
     quiet: bool = False,
 ) -> pl.DataFrame:
-    """A row for each sample, with `population` and, if the table has one, `superpopulation`. Null is unknown.
+    """Reads which population each sample is from.
 
-    The name "fid" stands for the samples' FIDs. `columns` picks one or two by name or number, and `id_column` the
-    sample IDs where the table leaves that open. If only the number of samples is given, the file must have a line
-    for each.
+    Parameters
+    ----------
+    name : str or path
+        A table with the samples' IDs and their labels, in any order. "fid" stands for the samples' FIDs.
+    samples : DataFrame or int
+        The cohort's `samples`. If only their number is given, the file must have a line for each, in order.
+    columns : list of str
+        The column of populations, and perhaps that of superpopulations, by heading or number.
+    id_column : str, int or list
+        The column of sample IDs, where the table leaves that open.
+    quiet : bool
+        Do not say how many rows matched.
+
+    Returns
+    -------
+    DataFrame
+        A row for each sample, with its `population` and any `superpopulation`. Null is unknown.
+
+    Examples
+    --------
+    >>> oa.read_labels("labels.tsv", oa.open_genotypes("cohort.bed").samples)["population"][0]
+    'north'
     """
     if len(columns) > 2:
         raise InputError("Name one column of labels, or two: the population and the superpopulation.")

@@ -67,7 +67,8 @@ def merge(
 
     Examples
     --------
-    >>> oa.merge(["panel.bed", "study.vcf.gz"]).write_bed("both")
+    >>> oa.merge(["cohort.bed", "new.vcf.gz"])
+    <Genotypes: 126 samples x 3,000 variants>
     """
     if isinstance(sources, str | os.PathLike | Genotypes) or len(sources := _without_companions(sources)) < 2:
         raise InputError("Merging takes two or more sets of genotypes, each with its own samples.")

@@ -40,7 +40,9 @@ def manhattan_plot(
 
     Examples
     --------
-    >>> oa.manhattan_plot(oa.scan("cohort.bed", height), size="85mm").savefig("scan.png")
+    >>> import polars as pl
+    >>> traits = pl.read_csv("traits.tsv", separator="\\t")
+    >>> oa.manhattan_plot(oa.scan("cohort.bed", traits["height"]), size="85mm").savefig("scan.png")
     """
     trait = _one(scan)
     table = trait.table.drop_nulls(LOG_COLUMN)
@@ -92,7 +94,9 @@ def qq_plot(scan: Scan | TraitScan, *, size: Size = None, dpi: float | None = No
 
     Examples
     --------
-    >>> oa.qq_plot(oa.scan("cohort.bed", height), size="85mm").savefig("scan.png")
+    >>> import polars as pl
+    >>> traits = pl.read_csv("traits.tsv", separator="\\t")
+    >>> oa.qq_plot(oa.scan("cohort.bed", traits["height"]), size="85mm").savefig("scan.png")
     """
     trait = _one(scan)
     observed = np.sort(trait.table[LOG_COLUMN].drop_nulls().to_numpy())[::-1]

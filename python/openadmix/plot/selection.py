@@ -69,7 +69,25 @@ def risk_plot(
     dpi: float | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """A curve of absolute risk over the times, for each named profile."""
+    """Draws curves of absolute risk over time.
+
+    Parameters
+    ----------
+    times : array
+        The times at which the risks were found.
+    risks : dict
+        A name for each curve, such as a row of `CaseBase.risk`.
+    size, dpi, ax
+        As for `bar_plot`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> oa.risk_plot([1, 2, 3], {"treated": [0.1, 0.15, 0.2], "untreated": [0.2, 0.3, 0.4]}).savefig("risk.png")
+    """
     axes = new_axes((WIDTH / 2, 2.6), size, dpi, ax)
     lines = [
         axes.plot(times, np.ravel(risk), color=c, lw=1)[0]
@@ -92,7 +110,27 @@ def population_time_plot(
     dpi: float | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """The people at risk over time, as an area. Events, and the base series of `moments`, fall at random heights."""
+    """Draws how many people are at risk over time as an area, with each event as a point at a random height in it.
+
+    Parameters
+    ----------
+    time, event, entry : array
+        As for `CaseBase.fit`.
+    moments : optional
+        The `moments_` of a `CaseBase` fit, to draw the moments that were sampled as controls.
+    size, dpi, ax
+        As for `bar_plot`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> traits = pl.read_csv("traits.tsv", separator="\\t")
+    >>> oa.population_time_plot(traits["time"], traits["event"]).savefig("follow-up.png")
+    """
     follow_up, rng = FollowUp.of(time, event, entry), np.random.default_rng(0)
     starts, stops = np.sort(follow_up.entry), np.sort(follow_up.time)
 

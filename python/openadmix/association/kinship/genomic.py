@@ -31,19 +31,29 @@ def kinship(
     threads: int | None = None,
     quiet: bool = False,
 ) -> Kinship:
-    """The genomic kinship: about 1 on the diagonal, ½ for siblings and 0 for the unrelated.
+    """Measures how alike each pair of samples is: about 1 for a sample with itself, ½ for siblings and 0 for strangers.
 
     Parameters
     ----------
-    genotypes
+    genotypes : path, array or Genotypes
         Anything that `open_genotypes` takes.
-    rank
-        In place of the whole matrix, that many principal components and the close relatives.
-    formula
+    rank : int, optional
+        In place of the whole matrix, keep that many principal components and the close relatives.
+    formula : {"gcta", "ggmix"}
         "gcta" divides each SNP by 2p(1 − p), and averages over the SNPs that both of a pair have called, as GCTA and
         plink2 do. "ggmix" divides by the sample variance, and takes a missing call as the mean.
-    all_chromosomes
-        Count sex and mitochondrial chromosomes too.
+    all_chromosomes, seed, threads, quiet
+        As for `fit`.
+
+    Returns
+    -------
+    Kinship
+        What `scan` and `MixedLasso` take as their `kinship`.
+
+    Examples
+    --------
+    >>> oa.kinship("cohort.bed").to_numpy().shape
+    (120, 120)
     """
     with runtime.running(threads, quiet):
         checks.one_of("formula", formula, get_args(Formula))

@@ -34,7 +34,15 @@ class IndefiniteError(InputError):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Kinship:
-    """dense + sparse + factors · factors', on the scale of GCTA: about 1 on the diagonal and ½ for siblings."""
+    """A samples × samples kinship, as `kinship` and `read_kinship` return it.
+
+    It is the sum of a `dense` part, a `sparse` part and `factors` times their transpose, any of which may be absent.
+
+    Examples
+    --------
+    >>> oa.kinship("cohort.bed", rank=2).diagonal().shape
+    (120,)
+    """
 
     dense: Reals | None = None
     sparse: Any = None
@@ -122,6 +130,7 @@ class Kinship:
         return self.dense if is_alone and self.dense is not None else self.to_numpy(kind)
 
     def diagonal(self) -> Doubles:
+        """Each sample's kinship with itself: about 1 plus its inbreeding."""
         total = np.zeros(len(self)) if self.factors is None else np.square(self.factors).sum(axis=1)
         for part in (self.dense, self.sparse, self.markers):
             total += 0 if part is None else part.diagonal()

@@ -44,7 +44,9 @@ def closest(relatives: Any) -> Any:
         kept = scipy.sparse.csr_array((entries.data[near], (entries.row[near], entries.col[near])), entries.shape)
     if kept is not relatives:
         runtime.note(
-            f"The relatives form one large pedigree, so only the closest {(kept.nnz - kept.shape[0]) // 2:,} pairs are kept. "
+            f"The relatives form one large pedigree, so only the closest "
+            f"{(kept.nnz - kept.shape[0]) // 2:,} pairs "
+            f"are kept. "
             "A dense kinship suits such a population better."
         )
     return kept

@@ -24,10 +24,31 @@ GCTA_SUFFIXES = (".grm.bin", ".grm.sp", ".grm.gz")
 
 
 def read_kinship(name: str | os.PathLike[str], samples: pl.DataFrame, *, rows: Indices | None = None) -> Kinship:
-    """For these `rows` of the samples, or all. The file may hold others too, in any order.
+    """Reads a kinship that any program wrote.
 
-    It is GCTA's .grm.bin, .grm.sp or .grm.gz, or their prefix; a table of pairs, as KING, PLINK, vcftools and
-    GEMMA write; or a square matrix of text. One with no IDs, in it or in NAME.id, must have all the samples in order.
+    Parameters
+    ----------
+    name : str or path
+        GCTA's .grm.bin, .grm.sp or .grm.gz, or their prefix; a table of pairs, as KING, PLINK, vcftools and GEMMA
+        write; or a square matrix of text. It may hold other samples too, in any order. One with no IDs, in it or in
+        NAME.id, must have all the samples in order.
+    samples : DataFrame
+        The cohort's `samples`.
+    rows : array of int, optional
+        Those of them to read. By default, all.
+
+    Returns
+    -------
+    Kinship
+        In the order of the samples.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> cohort = oa.open_genotypes("cohort.bed")
+    >>> np.savetxt("kinship.txt", oa.kinship(cohort).to_numpy())
+    >>> oa.read_kinship("kinship.txt", cohort.samples).to_numpy().shape
+    (120, 120)
     """
     path = Path(name)
     base = next(

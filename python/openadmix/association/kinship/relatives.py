@@ -35,17 +35,30 @@ def find_relatives(
     threads: int | None = None,
     quiet: bool = False,
 ) -> Relatives:
-    """Pairs of relatives to the third degree, and a set of samples without any.
+    """Finds pairs of relatives to the third degree (first cousins), and a large set of samples without any.
 
     Parameters
     ----------
-    genotypes
+    genotypes : path, array or Genotypes
         Anything that `open_genotypes` takes.
-    estimator
+    estimator : {"adjusted", "king"}
         "adjusted" compares each sample with what its own ancestry predicts, and holds under admixture and inbreeding.
         "king" is the KING-robust kinship, as plink2 computes it.
-    all_chromosomes
-        Count sex and mitochondrial chromosomes too.
+    all_chromosomes, threads, quiet
+        As for `fit`.
+
+    Returns
+    -------
+    pairs : DataFrame
+        With KING's columns. KINSHIP is ¼ for siblings, and DEGREE is 0 for duplicates.
+    unrelated : array of bool
+        The samples to keep, so that no pair is left.
+
+    Examples
+    --------
+    >>> pairs, unrelated = oa.find_relatives("cohort.bed")
+    >>> len(pairs), int(unrelated.sum())
+    (0, 120)
     """
     with runtime.running(threads, quiet):
         checks.one_of("estimator", estimator, get_args(Estimator))

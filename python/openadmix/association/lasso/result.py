@@ -126,6 +126,6 @@ class Selection:
         if self.heritability:
             lines.append(self.heritability.describe(self.family))
         lines.append(
-            f"The search stopped at {len(self.walk.steps[-1].features):,} variants, since {self.walk.stopped}."
+            f"The search stopped at {len(self.walk.steps[-1].features):,} variants, because {self.walk.stopped}."
         )
         return "\n".join(lines)

@@ -181,7 +181,10 @@ def walk(
         raise InputError(f"No model was found at λ = {lambdas[0]:g}: {path.stopped or stopped}. Begin with a larger λ.")
     stopped = stopped or path.stopped or "it reached the smallest λ"
     if best == len(steps) - 1 > 0 and len(kept[best]) < design.n_features:
-        runtime.note(f"The best λ is the last of the path, which ended since {stopped}. A smaller one may be better.")
+        runtime.note(
+            f"The largest model that was tried is the best, so a larger one may be better still. The search stopped "
+            f"there because {stopped}."
+        )
     return Walk(steps, pl.DataFrame(rows), best, kept[best], stopped)
 
 

@@ -42,7 +42,7 @@ def scan(
 
     Parameters
     ----------
-    genotypes
+    genotypes : path, array or Genotypes
         Anything that `open_genotypes` takes.
     y : array, dict or frame
         One trait, or a column for each of several, which then share the passes over genotypes. NaN is missing.
@@ -63,11 +63,21 @@ def scan(
         Make the kinship from that many evenly spaced SNPs. By default it has all of them.
     all_chromosomes : bool
         Treat sex and mitochondrial chromosomes as autosomes.
+    seed, threads, quiet
+        As for `fit`.
 
     Returns
     -------
     Scan
         Its `table` has the effect, standard error and p-value of each variant.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> traits = pl.read_csv("traits.tsv", separator="\\t")
+    >>> found = oa.scan("cohort.bed", traits["height"], covariates=traits["age"])
+    >>> found.table.filter(pl.col("p_value") < 5e-8)["rsid"].to_list()
+    ['snp1500']
     """
     with runtime.running(threads, quiet):
         genotypes = cohort_of(genotypes)

@@ -41,6 +41,13 @@ class TraitScan:
         Its `estimate` and `se`, from the null model.
     is_by_ranks : bool
         Whether the trait is skewed, so that the p-values and the heritability are those of its normal scores.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> traits = pl.read_csv("traits.tsv", separator="\\t")
+    >>> oa.scan("cohort.bed", traits.select("IID", "disease"))["disease"].family
+    'binomial'
     """
 
     name: str
@@ -67,7 +74,8 @@ class TraitScan:
         top = self.table.with_columns(p_value=_as_text(logs, 1)).row(logs.arg_max() or 0, named=True)
         lines = [
             f"{self.name}: tested {logs.count():,} variants in a {model} mixed model of {self.n_samples:,} samples.",
-            f"{(logs > -np.log10(GENOME_WIDE)).sum():,} have p below 5e-8. The least is {top['p_value']}, for "
+            f"Variants with p below 5e-8: {(logs > -np.log10(GENOME_WIDE)).sum():,}. The smallest p is "
+            f"{top['p_value']}, for "
             f"{top['rsid']} at {top['chromosome']}:{top['base_pair_location']}.",
             f"{self.heritability.describe(self.family)} The inflation factor is {self.inflation:.3f}.",
         ]
@@ -100,6 +108,13 @@ class Scan(Mapping[str, TraitScan]):
         What was left out of the kinship as each variant was tested.
     provenance : dict
         The inputs, the options and the version.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> traits = pl.read_csv("traits.tsv", separator="\\t")
+    >>> list(oa.scan("cohort.bed", traits.select("IID", "height", "disease")))
+    ['height', 'disease']
     """
 
     traits: dict[str, TraitScan]

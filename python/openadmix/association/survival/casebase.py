@@ -32,19 +32,41 @@ LARGEST_SE = 100.0
 
 @dataclass(eq=False, repr=False)
 class CaseBase(BaseEstimator):  # type: ignore[misc]
-    """The log hazard is a smooth function of time plus a linear one of the covariates.
+    """Fits the time to an event by case-base sampling, which gives hazard ratios and smooth curves of absolute risk.
 
-    Args:
-        hazard: "exponential", "gompertz", "weibull", or "spline" with `spline_df` terms.
-        ratio: The base moments that are drawn for each event.
-        time_interactions: Covariates, by name or number, whose effect changes with the terms in time, or with time
-            itself if the hazard is exponential.
+    The log hazard is a smooth function of time plus a linear one of the covariates.
 
-    Attributes:
-        terms_: The names of the coefficients.
-        coef_, se_: A value for each term; with competing risks, a row of them for each cause.
-        covariance_: Of all the coefficients, by cause and then by term.
-        moments_: The person-moments that were fitted.
+    Parameters
+    ----------
+    hazard : {"exponential", "gompertz", "weibull", "spline"}
+        How the hazard changes with time.
+    spline_df : int
+        For "spline", its number of terms.
+    ratio : float
+        How many moments of follow-up are drawn as controls for each event.
+    time_interactions : list of str or int
+        Covariates whose effect changes with the terms in time, or with time itself if the hazard is exponential.
+    random_state : int
+        The seed of the sampling.
+
+    Attributes
+    ----------
+    terms_ : list of str
+        The names of the coefficients.
+    coef_, se_ : array
+        A value for each term or, with competing risks, a row of them for each cause.
+    covariance_ : array
+        Of all the coefficients, by cause and then by term.
+    moments_
+        The person-moments that were fitted, for `population_time_plot`.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> traits = pl.read_csv("traits.tsv", separator="\\t")
+    >>> hazards = oa.CaseBase().fit(traits.select("age"), traits["time"], traits["event"])
+    >>> hazards.risk(pl.DataFrame({"age": [30, 60]}), times=[1, 2, 5]).shape
+    (2, 3)
     """
 
     hazard: Hazard = "weibull"

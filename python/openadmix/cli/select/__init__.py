@@ -52,7 +52,8 @@ def _eta(text: str) -> str | float:
     "--ratio",
     type=float,
     show_default=str(defaults.PENALISED_RATIO),
-    help="How many moments of follow-up are drawn as controls for each event. More is slower and a little more precise.",
+    help="How many moments of follow-up are drawn as controls for each event. More is slower and a little more "
+    "precise.",
 )
 @click.option(
     "--penalty",
