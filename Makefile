@@ -13,8 +13,10 @@ export PYO3_PYTHON := $(BIN)/python
 	$(BIN)/pip install --group dev
 	touch $@
 
+# Compiling the modules is what pip does for an installed wheel. Without it each command may start a third slower.
 build: .venv/ready
 	$(BIN)/maturin develop --release
+	$(BIN)/python -m compileall -q python
 
 demo: build
 	$(BIN)/openadmix demo

@@ -1,6 +1,7 @@
 """Each number that a fit reports, against its definition, in the result and in its files."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import openadmix as oa
 from openadmix.ancestry import bootstrap
-from support import random_calls, write_bed
+from support import random_calls, separate_populations, write_bed
 
 SAMPLES, SNPS, ON_X = 30, 120, 20
 
@@ -137,3 +138,14 @@ def test_fst_is_hudsons_over_the_variants_that_were_used(calls):
     a, b = fit.p[:SNPS].astype(float).T
     weights = (a + b) * (2 - a - b)
     assert fit.fst[0, 1] == pytest.approx(np.average((a - b) ** 2 / (a + b - 2 * a * b), weights=weights), rel=1e-4)
+
+
+def test_a_model_says_what_its_populations_stand_for_and_names_no_sample(cli):
+    calls, labels = separate_populations(0, [12, 8], 400, fst=0.3)
+    labels[:5] = ["Ann", "P9", "P9", "P9", None]
+    write_bed("a", calls), write_bed("new", calls[-1:], ids=["newcomer"])
+    oa.fit("a", 2, labels=labels).save("s")
+    output = cli("project", "s.2.model", "new")
+    assert re.search(r"pop1 is highest in P[09] \(\d+%\), P[09] \(\d+%\)\.\npop2 is highest in P1 \(\d+%\)\.", output)
+    assert re.search(r"newcomer: pop1 0% \(0% to \d%\), pop2 100% \(9\d% to 100%\)", output)
+    assert b"Ann" not in Path("s.2.model").read_bytes()

@@ -190,3 +190,19 @@ def test_a_model_of_format_1_scores_as_it_did(tmp_path):
     stored = np.load(Path(__file__).with_name("format1.npz"))
     scores = oa.score(Path(__file__).with_name("format1.model"), write_bed(tmp_path / "a", stored["calls"]))
     assert_allclose(scores.select("score", "selected", "background"), stored["scores"], atol=1e-5)
+
+
+@pytest.mark.parametrize("snps", [8, 30, 100])
+@pytest.mark.parametrize("share", [0.03, 0.1, 0.6])
+def test_reml_holds_for_a_kinship_of_few_snps(snps, share, either_way):
+    # The likelihood then rises very steeply from a variance of 0, and falls slowly beyond its top.
+    calls, rng = np.tile(random_calls(snps, 600, snps, 2)[0], 3), np.random.default_rng(snps)
+    y, kinship = with_noise(rng, polygenic(rng, calls), share), oa.kinship(calls).to_numpy()
+    values, vectors = np.linalg.eigh(kinship / kinship.diagonal().mean())
+    squares, shares = np.square((y - y.mean()) @ vectors), np.linspace(0, 0.95, 951)[:, None]
+    variances = shares * values + 1 - shares
+    deviances = (
+        np.log(variances).sum(axis=1) - np.log1p(-shares[:, 0]) + 599 * np.log((squares / variances).sum(axis=1))
+    )
+    found = oa.scan(calls, y, kinship=kinship)["trait"].heritability
+    assert found.estimate == pytest.approx(shares[deviances.argmin(), 0], abs=found.se / 2)

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -212,3 +213,16 @@ def test_the_command_writes_the_catalogs_table_and_figures(cli, study):
 def test_bad_input_is_refused(study, y, options, message):
     with pytest.raises(oa.InputError, match=message):
         oa.scan(study[0], y, **options)
+
+
+def test_variants_that_are_not_tested_or_not_drawn_are_counted():
+    calls = np.random.default_rng(0).integers(3, size=(50, 60))
+    calls[:, -1] = 0
+    genotypes = oa.open_genotypes(calls)
+    positions = np.where(np.arange(60) < 4, -9, 1000 * np.arange(60))
+    genotypes = replace(genotypes, variants=genotypes.variants.with_columns(chromosome=pl.lit("1"), position=positions))
+    found = oa.scan(genotypes, np.random.default_rng(0).normal(size=50))
+    assert "beyond the covariates: 1." in found.summary()
+    (axes,) = oa.manhattan_plot(found).axes
+    assert "4 variants of unknown position" in axes.get_xlabel()
+    assert sum(len(line.get_xdata()) for line in axes.lines[:2]) == 55

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
+
+from openadmix.arrays import Doubles
 
 SCORES = ("cv_error", "cv_se", "loglik", "aic", "bic", "prediction_error")
 # A larger K must predict better by this many standard errors. It is above the usual 2 as several K are compared.
@@ -40,7 +43,8 @@ class Recommendation(_Choice):
         if self.lowest_cv is None:
             return text
         why = (
-            "it predicts with unshrunk allele frequencies, whose noise in small samples counts against every population"
+            "it takes the fitted allele frequencies as exact, and in a small sample their noise counts against every "
+            "population"
             if self.lowest_cv < self.k
             else "it counts any gain, even one that comes from relatives or is no larger than its own noise"
         )
@@ -52,6 +56,14 @@ def scores_table(records: Iterable[Mapping[str, object]]) -> pl.DataFrame:
     return pl.DataFrame(rows, {"k": pl.Int64} | dict.fromkeys(SCORES, pl.Float64), orient="row").sort("k")
 
 
+def shortfalls(stretch_errors: ArrayLike) -> tuple[Doubles, Doubles]:
+    """How far each K's prediction error is above the lowest, and how far chance could put it there."""
+    errors = np.asarray(stretch_errors)
+    # Every K is tried on the same calls, so their differences are far surer than the errors themselves.
+    behind = errors - errors[errors.sum(axis=1).argmin()]
+    return behind.sum(axis=1), CLEARLY_BETTER * behind.std(axis=1) * np.sqrt(behind.shape[1])
+
+
 def recommend(records: Iterable[Mapping[str, Any]]) -> Recommendation | None:
     """From the records of fits with the same folds. Without errors by stretch, ADMIXTURE's error decides."""
     validated = {record["k"]: record for record in records if record.get("cv_error") is not None}
@@ -61,11 +73,8 @@ def recommend(records: Iterable[Mapping[str, Any]]) -> Recommendation | None:
     ties: list[int] = []
     chosen = lowest = min(ks, key=lambda k: validated[k]["cv_error"])
     if all(record.get("stretch_errors") for record in validated.values()):
-        errors = np.array([validated[k]["stretch_errors"] for k in ks])
-        # Every K is tried on the same calls, so their differences are far surer than the errors themselves.
-        behind = errors - errors[errors.sum(axis=1).argmin()]
-        spreads = behind.std(axis=1) * np.sqrt(behind.shape[1])
-        chosen, *ties = compress(ks, behind.sum(axis=1) <= CLEARLY_BETTER * spreads)
+        behind, margins = shortfalls([validated[k]["stretch_errors"] for k in ks])
+        chosen, *ties = compress(ks, behind <= margins)
     predictive = chosen
     for smaller, larger in reversed([*pairwise(ks[: ks.index(chosen) + 1])]):
         if (validated[larger].get("families") or 0) - (validated[smaller].get("families") or 0) < larger - smaller:

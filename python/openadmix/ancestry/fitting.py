@@ -149,7 +149,10 @@ def fit_range(
         }
         study = _study(problem, optimiser, options, origin, checkpoint, time.perf_counter() - started)
         if (few := study[given.ks[-1]].samples["few_calls"].to_numpy()).any():
-            runtime.note(f"Too few calls for the proportions to mean much, in {genotypes.name_samples(few)}.")
+            runtime.note(
+                f"Too few calls for the proportions to mean much, in {genotypes.name_samples(few)}. They are marked "
+                f"few_calls in the table of samples. They weigh little in the fit, and --mind would drop them."
+            )
         return study
 
 

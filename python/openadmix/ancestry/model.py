@@ -35,6 +35,12 @@ class Model:
     populations: tuple[str, ...]
     reference: Reference | None = None
     """What a corrected projection needs. A maximum-likelihood fit has none, and projects by maximum likelihood."""
+    descriptions: tuple[str, ...] = ()
+    """For each population, the labels whose samples have most of it, if the fit had labels."""
+
+    def key(self) -> str:
+        """A line for each population that says what it stands for, or nothing without labels."""
+        return "\n".join(f"{name} is {text}." for name, text in zip(self.populations, self.descriptions, strict=False))
 
     def __repr__(self) -> str:
         return f"<Model: {len(self.populations)} populations, {len(self.p):,} variants>"
@@ -42,7 +48,7 @@ class Model:
     def write(self, file: BinaryIO) -> None:
         frequencies = pl.from_numpy(self.p, _frequency_columns(len(self.populations)), orient="row")
         table = self.variants.select(*VARIANT_COLUMNS, "used").hstack(frequencies)
-        record: dict[str, object] = {"populations": self.populations}
+        record: dict[str, object] = {"populations": self.populations, "descriptions": self.descriptions}
         if self.reference:
             predictors, record["corner_variances"] = self.reference.predictors, self.reference.corner_variances.tolist()
             table = table.hstack(pl.from_numpy(predictors, _predictor_columns(len(self.populations)), orient="row"))
@@ -93,4 +99,6 @@ def load_model(name: str | os.PathLike[str]) -> Model:
             reference = Reference(floats(table.select(_predictor_columns(k)).to_numpy()), variances)
             if not all(np.isfinite(array).all() for array in reference):
                 raise ValueError
-        return Model(table.select(*VARIANT_COLUMNS, "used"), p, populations, reference)
+        return Model(
+            table.select(*VARIANT_COLUMNS, "used"), p, populations, reference, tuple(record.get("descriptions", ()))
+        )

@@ -18,6 +18,7 @@ from openadmix.ancestry.choice import Recommendation, recommend, scores_table
 from openadmix.ancestry.correction.estimator import Reference
 from openadmix.ancestry.correction.intervals import intervals_table
 from openadmix.ancestry.crossvalidation import CrossValidation
+from openadmix.ancestry.describing import descriptions
 from openadmix.ancestry.model import Model
 from openadmix.ancestry.records import Record, comparable
 from openadmix.ancestry.residuals import Residuals, residual_correlation
@@ -164,7 +165,8 @@ class Fit:
     @property
     def model(self) -> Model:
         """The allele frequencies, onto which `project` can place other samples."""
-        return Model(self.variants, self._frequencies, self.populations, self._reference)
+        texts = () if self.labels is None or self.k == 1 else descriptions(self.q, self.labels["population"])
+        return Model(self.variants, self._frequencies, self.populations, self._reference, texts)
 
     @cached_property
     def checks(self) -> Checks:

@@ -112,4 +112,6 @@ def fit(
         common.say(result.summary())
     if study.recommended:
         common.say(str(study.recommended))
+    if key := study[study.recommended_k or ks[-1]].model.key():
+        common.say(f"At K = {study.recommended_k or ks[-1]}:\n{key}")
     common.say_written(results)

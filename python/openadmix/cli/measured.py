@@ -57,6 +57,8 @@ def read_measured(inputs: Inputs, options: TraitOptions, outcome: Outcome) -> Me
     samples = genotypes.samples
     # One table may serve as both, and may be a pipe, which can be read only once.
     read = cache(lambda name: Traits.read(name, samples, inputs.id_column))
+    if not options.pheno and (named := {*outcome.columns.values()} - {None, "6"}):
+        raise InputError(f"Name the table that has the column {named.pop()!r} with --pheno, even if it is the .fam.")
     pheno = read(options.pheno) if options.pheno else Traits("the .fam", {"6": samples["phenotype"]})
     tables = [read(name) for name in options.covar]
     headings = {role: pheno.heading(name) for role, name in outcome.columns.items()}

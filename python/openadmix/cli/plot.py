@@ -68,7 +68,7 @@ def plot(
     """Draw ancestry proportions as stacked bars, or another figure of a study.
 
     Give the PREFIX of a fit, or files of proportions from any program: openadmix, ADMIXTURE, STRUCTURE, CLUMPP and
-    others. Each file is a row of bars.
+    others. Each file is a row of bars. The results of a fit that was given --labels keep those labels.
     """
     from openadmix.io.results import ResultSet
     from openadmix.plot.canvas import figure_files, write_figure

@@ -1,9 +1,15 @@
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from openadmix.cli import common, long_runs
 from openadmix.cli.inputs import Inputs, likelihood_inputs
+
+if TYPE_CHECKING:
+    from openadmix.ancestry.result import Fit
+
+PRINTED_SAMPLES = 10
 
 
 @click.command(cls=common.OptionalNumbers)
@@ -28,7 +34,10 @@ def project(
     long_run: long_runs.LongRun,
     **options: Any,
 ) -> None:
-    """Estimate new samples' ancestry in the populations of a PREFIX.K.model."""
+    """Estimate new samples' ancestry in the populations of a PREFIX.K.model.
+
+    Without --out, the results are STEM.projected.K.ancestry.tsv and so on.
+    """
     from openadmix.ancestry import projection
     from openadmix.ancestry.model import load_model
     from openadmix.ancestry.records import update_scores
@@ -48,4 +57,17 @@ def project(
         write_study(results, Study({result.k: result}))
     update_scores(results.prefix)
     common.say(result.summary())
+    for line in [*model.key().splitlines(), *(_sample_lines(result) if len(result.q) <= PRINTED_SAMPLES else ())]:
+        common.say(line)
     common.say_written(results)
+
+
+def _sample_lines(fit: Fit) -> Iterator[str]:
+    intervals = fit.intervals
+    for row in (fit.ancestry if intervals is None else intervals).iter_rows(named=True):
+        shares = (
+            f"{name} {row[name]:.0%}"
+            + ("" if intervals is None else f" ({row[f'{name}_low']:.0%} to {row[f'{name}_high']:.0%})")
+            for name in fit.populations
+        )
+        yield f"{row['IID']}: {', '.join(shares)}"

@@ -26,11 +26,13 @@ def match_samples(
     lines: Sequence[int] = (),
     on_fid: bool = False,
     report: bool = True,
+    is_list: bool = False,
 ) -> pl.Series:
     """Each sample's row of `ids`, or null. Says how many rows matched, and names a few that did not.
 
     Both frames have IID and perhaps FID, as text. Programs make up FIDs in different ways, so those count only where
     the IID is not enough, or if `on_fid`. `name` is what messages call the rows, and `lines` where each is in it.
+    A list is meant to leave samples out, so those are not named.
     """
     ours, theirs = _spelled_alike(_key_columns(samples), _key_columns(ids))
     if not theirs["IID"].is_in(ours["IID"].implode()).any():
@@ -51,7 +53,7 @@ def match_samples(
         runtime.note(
             f"{name}: {len(found):,} of {len(ids):,} rows match a sample."
             + (f" Not among the samples: {few(strangers)}." if len(strangers) else "")
-            + (f" Samples without a row: {few(absent)}." if len(absent) else "")
+            + (f" Samples without a row: {few(absent)}." if len(absent) and not is_list else "")
         )
     return places
 

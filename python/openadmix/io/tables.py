@@ -80,7 +80,7 @@ def read_sample_table(
 def column_named(name: object, columns: Collection[str], wanted: str) -> str:
     """The heading, whatever its letter case."""
     if (found := next((heading for heading in columns if heading.lower() == wanted.strip().lower()), None)) is None:
-        raise InputError(f"{name} has no column {wanted!r}. Beside the IDs it has: {', '.join(columns)}.")
+        raise InputError(f"{name} has no column {wanted!r}. Beside the IDs it has the columns: {', '.join(columns)}.")
     return wanted if wanted in columns else found
 
 
@@ -210,7 +210,7 @@ def _joined(
     frame = pl.DataFrame(cells if key.fid is None else cells | {"FID": column(key.fid)})
     frame = frame.with_columns(line=pl.Series([row.line for row in body], dtype=pl.Int64))
     frame = frame.unique(frame.columns[:-1], keep="first", maintain_order=True)
-    rows = match_samples(path, frame, samples, lines=frame["line"].to_list(), on_fid=key.on_fid)
+    rows = match_samples(path, frame, samples, lines=frame["line"].to_list(), on_fid=key.on_fid, is_list=not kept)
     return SampleTable({names[number]: frame[str(number)].gather(rows) for number in kept}, rows.is_not_null())
 
 

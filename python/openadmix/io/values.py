@@ -32,7 +32,7 @@ def listed_in(name: str, listed: Iterable[object], samples: pl.DataFrame) -> pl.
     if parts is None and not (listed := list(listed)):
         return pl.Series([False] * len(samples))
     ids = parts[0] if parts else _ids(name, list(listed))
-    return match_samples(name, ids.unique(maintain_order=True), samples).is_not_null()
+    return match_samples(name, ids.unique(maintain_order=True), samples, is_list=True).is_not_null()
 
 
 def carries_ids(values: Any) -> bool:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from openadmix import checks
-from openadmix.ancestry.choice import scores_table
+from openadmix.ancestry.choice import scores_table, shortfalls
 from openadmix.ancestry.records import comparable
 from openadmix.ancestry.residuals import Residuals
 from openadmix.ancestry.result import Fit, Study
@@ -44,7 +44,7 @@ MAP_SIDE, COLOUR_BAR = 3.4, 0.75
 @styled()
 def cv_plot(
     study: Fits,
-    error: Literal["cv", "prediction"] = "cv",
+    error: Literal["both", "cv", "prediction"] = "both",
     *,
     size: Size = None,
     dpi: float | None = None,
@@ -56,8 +56,9 @@ def cv_plot(
     ----------
     study : Study or path
         Fits with `cv`, or the prefix of their files.
-    error : "cv" or "prediction"
-        ADMIXTURE's cross-validation error with its standard errors, or the one on which the recommendation rests.
+    error : {"both", "cv", "prediction"}
+        "prediction" is the error on which the recommendation rests. A K whose whisker reaches down to the lowest
+        point predicts as well as any. "cv" is ADMIXTURE's cross-validation error, with its standard errors.
     size, dpi, ax
         As for `bar_plot`.
 
@@ -69,15 +70,30 @@ def cv_plot(
     --------
     >>> oa.cv_plot(oa.fit_range("cohort.bed", [2, 3], cv=True), size="85mm").savefig("cv.pdf")
     """
-    checks.one_of("error", error, ("cv", "prediction"))
-    study, column = as_study(study), f"{error}_error"
-    if not len(scores := scores_table(comparable(fit.record for fit in study.values())).drop_nulls(column)):
+    checks.one_of("error", error, ("both", "cv", "prediction"))
+    study = as_study(study)
+    records = {record["k"]: record for record in comparable(fit.record for fit in study.values())}
+    if not len(
+        scores := scores_table(records.values()).drop_nulls("cv_error" if error == "both" else f"{error}_error")
+    ):
         raise InputError("The study was not cross-validated, so it has no curve. Fit it with --cv, or cv=True.")
-    axes, errors = new_axes((WIDTH / 2, 2.2), size, dpi, ax), scores["cv_se"] if error == "cv" else None
-    axes.errorbar(scores["k"], scores[column], errors, color=PALETTE[0], marker="o", ms=3, lw=1, capsize=2)
-    best = scores.filter(k=study.recommended_k or 0)
-    axes.plot(best["k"], best[column], "o", ms=8, mfc="none", color=PALETTE[5])
-    axes.set(xlabel="K", ylabel="Cross-validation error" if error == "cv" else "Prediction error")
+    ks, curves = scores["k"].to_numpy(), []
+    if error != "cv" and not scores["prediction_error"].has_nulls():
+        margins = shortfalls([records[k]["stretch_errors"] for k in ks])[1]
+        curves.append(("Prediction error", scores["prediction_error"], margins))
+    if error != "prediction":
+        curves.append(("ADMIXTURE's CV error", scores["cv_error"], scores["cv_se"].to_numpy()))
+    axes = new_axes((WIDTH / 2, 2.2), size, dpi, ax)
+    for place, (name, values, whiskers) in enumerate(curves):
+        own, colour = (axes.twinx(), "0.5") if place else (axes, PALETTE[0])
+        own.errorbar(ks, values, whiskers, color=colour, marker="o", ms=3, lw=1, capsize=2, ls=":" if place else "-")
+        own.set_ylabel(name, color=colour)
+    if (is_chosen := ks == study.recommended_k).any():
+        axes.plot(
+            ks[is_chosen], curves[0][1].filter(is_chosen), "o", ms=8, mfc="none", color=PALETTE[5], label="Recommended"
+        )
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False, borderaxespad=0)
+    axes.set_xlabel("K")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure_of(axes)
 

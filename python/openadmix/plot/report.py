@@ -202,7 +202,7 @@ class _Report:
         alike, figures = comparable(self._records.values()), []
         yield tag("h2", "Choice of K, and agreement between runs")
         if recommended := study.recommended:
-            figures.append(image(cv_plot(study), "Cross-validation error by K"))
+            figures.append(image(cv_plot(study, "cv"), "Cross-validation error by K"))
             if all(record["stretch_errors"] for record in alike if record["cv_error"] is not None):
                 figures.append(image(cv_plot(study, "prediction"), "Prediction error with shrunk frequencies, by K"))
                 ties = ", ".join(map(str, recommended.ties))

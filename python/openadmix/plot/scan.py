@@ -45,10 +45,12 @@ def manhattan_plot(
     >>> oa.manhattan_plot(oa.scan("cohort.bed", traits["height"]), size="85mm").savefig("scan.png")
     """
     trait = _one(scan)
-    table = trait.table.drop_nulls(LOG_COLUMN)
+    table, position = trait.table.drop_nulls(LOG_COLUMN), pl.col("base_pair_location")
+    # Among variants that have positions, those that lack one would stand at the start as a peak of their own.
+    is_lost = (position <= 0) & ((position > 0).mean().over("chromosome") > 0.5)
+    table, lost = table.filter(~is_lost), table.select(is_lost.sum()).item()
     names, logs = table["chromosome"].unique(maintain_order=True), table[LOG_COLUMN].to_numpy()
     number = table["chromosome"].cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
-    position = pl.col("base_pair_location")
     # Where a chromosome's positions are unknown, or contigs are many, variants stand in their order.
     is_placed = (position.n_unique() > pl.len() // 2) & (len(names) <= NAMED_CHROMOSOMES)
     offset = pl.when(is_placed).then(position.clip(0) - position.clip(0).min()).otherwise(pl.int_range(pl.len()))
@@ -68,10 +70,11 @@ def manhattan_plot(
     ticks = _apart(ticks, ends[-1] / extent(axes)[0]) if is_named else {}
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.set(
-        xlabel="Chromosome" if is_named else "Variants, by contig",
+        xlabel=("Chromosome" if is_named else "Variants, by contig")
+        + f" ({lost:,} variants of unknown position are not shown)" * bool(lost),
         ylabel=AXIS,
         ylim=(0, None),
-        title=shortened(trait.name),
+        title=shortened(trait.title),
     )
     axes.margins(x=0.005)
     return figure_of(axes)
@@ -109,7 +112,7 @@ def qq_plot(scan: Scan | TraitScan, *, size: Size = None, dpi: float | None = No
     axes.fill_between(expected[ranks - 1], low, high, color="#E4E4E4", lw=0)
     axes.plot([0, expected[0]], [0, expected[0]], color="black", lw=0.5)
     axes.plot(expected[shown], observed[shown], ".", color=PALETTE[0], ms=3, mew=0)
-    title = f"{shortened(trait.name)}: inflation factor {trait.inflation:.3f}"
+    title = f"{shortened(trait.title)}: inflation factor {trait.inflation:.3f}"
     axes.set(xlabel=f"Expected {AXIS}", ylabel=f"Observed {AXIS}", xlim=(0, None), ylim=(0, None), title=title)
     return figure_of(axes)
 

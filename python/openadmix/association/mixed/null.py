@@ -166,6 +166,8 @@ def fit_null(
         if is_renewed:
             effects = effects + DAMPING * np.clip(moved, -LONGEST_MOVE, LONGEST_MOVE)
             space = Space.of(linear := response.linearised(effects))
+    else:
+        runtime.note(f"The variances of the random effects had not settled after {MAX_ROUNDS} rounds, and may be off.")
     return null
 
 
@@ -206,9 +208,10 @@ def _next_step(
 ) -> tuple[Doubles, float]:
     """The step, and the slope of the log-likelihood along it."""
     step, back = slopes.step(ratios), -float(slopes.gradient @ last_step)
-    # Where the last step went far past the top, the secant between the two slopes is a better guide than Newton.
+    # Where the last step went far past the top, the secant between the two slopes is a better guide than Newton. It
+    # goes back no more than half way, since a kinship of low rank is so steep at 0 that the step would be undone.
     if back > last_rise / 2 > 0:
-        step = -last_step * back / (back + last_rise)
+        step = -last_step * min(back / (back + last_rise), 0.5)
     elif (growth := 1 - float(step @ scales) / (1 + float(ratios @ scales))) < 1:
         # The likelihood is nearer a parabola in the random effects' share of variance than in their ratio.
         step = step / max(growth, 0.25)

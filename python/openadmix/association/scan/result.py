@@ -68,17 +68,24 @@ class TraitScan:
         logs = (common if len(common) else tested)[LOG_COLUMN].to_numpy()
         return float(deviates_of(-np.log(10) * np.median(logs, keepdims=True))[0] ** 2 / MEDIAN_SQUARE)
 
+    @property
+    def title(self) -> str:
+        """The trait's name or, if it has only the number of its column, words that say so."""
+        return f"Column {self.name}" if self.name.isdecimal() else self.name
+
     def summary(self) -> str:
         """In plain words."""
         logs, model = self.table[LOG_COLUMN], "logistic" if self.family == "binomial" else "linear"
         top = self.table.with_columns(p_value=_as_text(logs, 1)).row(logs.arg_max() or 0, named=True)
         lines = [
-            f"{self.name}: tested {logs.count():,} variants in a {model} mixed model of {self.n_samples:,} samples.",
+            f"{self.title}: tested {logs.count():,} variants in a {model} mixed model of {self.n_samples:,} samples.",
             f"Variants with p below 5e-8: {(logs > -np.log10(GENOME_WIDE)).sum():,}. The smallest p is "
             f"{top['p_value']}, for "
             f"{top['rsid']} at {top['chromosome']}:{top['base_pair_location']}.",
             f"{self.heritability.describe(self.family)} The inflation factor is {self.inflation:.3f}.",
         ]
+        if untested := logs.null_count():
+            lines.append(f"Not tested, as they do not vary in these samples beyond the covariates: {untested:,}.")
         if self.is_by_ranks:
             lines.append(
                 "The trait is skewed or has outliers, so the p-values and the heritability use the normal scores of "
