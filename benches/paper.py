@@ -29,9 +29,7 @@ class Paper:
             truth, (_, snps, k) = self.simulate(shape, alpha=0.2), shape
             path = oa.aims_path(truth.genotypes, k, [round(snps * percent / 100) for percent in percents], quiet=True)
             panels = [*(aims.panel for aims in path[::-1]), truth.genotypes]
-            print_row(
-                *shape, *(f"{oa.rmse(oa.fit(panel, k, estimator='ml', quiet=True).q, truth.q):.4f}" for panel in panels)
-            )
+            print_row(*shape, *(f"{oa.rmse(oa.fit(panel, k, quiet=True).q, truth.q):.4f}" for panel in panels))
 
     def table2(self) -> None:
         """The K that the gap statistic chooses, by the share of SNPs selected."""

@@ -64,3 +64,11 @@ def test_project_writes_standard_errors(cli, cohort):
     cli("fit", cohort[0], "-k", 3)
     cli("project", "cohort.3.model", cohort[0], "--bootstrap", 10)
     assert np.loadtxt("cohort.projected.3.Q_se").max() > 0.01
+
+
+@pytest.mark.parametrize(("megabases", "length"), [(0, 20), (0.1, 20), (1, 10), (2.5, 4), (50, 1)])
+def test_a_block_has_the_snps_of_10_megabases_and_no_more_than_a_fiftieth(megabases, length):
+    # The third contig has no positions, and the others start far from 0.
+    places = np.r_[100 + np.arange(11), 500 + np.arange(11), np.zeros(978)] * megabases * 1e6
+    table = pl.DataFrame({"chromosome": np.repeat(["1", "2", "3"], [11, 11, 978]), "position": places.astype(int)})
+    assert Blocks.of(table).length == length

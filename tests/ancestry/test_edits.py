@@ -106,3 +106,15 @@ def test_a_climb_is_credited_with_three_more_gains(heights, steps, bound):
     for _ in range(steps):
         ascent.step()
     assert race.upper_bound(ascent) == bound
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_axes_have_a_length_of_1_and_are_counted_by_their_eigenvalues(seed):
+    scores = np.eye(40)[:, :3] * [10, 6, 3] * (-1) ** seed
+    axes = edits.unexplained(floats(np.eye(40)[:, 39:]), scores[np.roll(np.arange(40), seed)], 30, 5)
+    assert_allclose(axes, np.eye(40)[:, seed : seed + 2], atol=1e-9)
+
+
+def test_each_axis_is_scaled_on_its_own_and_no_share_is_above_1():
+    q, axes = floats(np.ones((5, 1))), np.array([[2.0, 0], [1, 0], [0, 30], [0, 0], [0, 0]])
+    assert_allclose(edits.with_populations(q, axes)[:3], [[0, 1, 0], [4 / 9, 5 / 9, 0], [0, 0, 1]], atol=1e-4)

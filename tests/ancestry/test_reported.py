@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import openadmix as oa
 from openadmix.ancestry import bootstrap
+from openadmix.errors import Terminated
 from support import random_calls, separate_populations, write_bed
 
 SAMPLES, SNPS, ON_X = 30, 120, 20
@@ -149,3 +150,48 @@ def test_a_model_says_what_its_populations_stand_for_and_names_no_sample(cli):
     assert re.search(r"pop1 is highest in P[09] \(\d+%\), P[09] \(\d+%\)\.\npop2 is highest in P1 \(\d+%\)\.", output)
     assert re.search(r"newcomer: pop1 0% \(0% to \d%\), pop2 100% \(9\d% to 100%\)", output)
     assert b"Ann" not in Path("s.2.model").read_bytes()
+
+
+def test_a_plain_fit_of_markers_writes_their_files_and_no_more(calls):
+    fit = oa.fit("a", 2, aims=60, estimator="ml")
+    fit.save("s")
+    endings = "2.P 2.Q 2.ancestry.tsv 2.fst.tsv 2.json 2.model 2.residuals.tsv aims.bed aims.bim aims.fam aims.tsv"
+    assert sorted(path.name[2:] for path in Path().glob("s.*")) == [
+        *endings.split(),
+        "clusters.tsv",
+        "samples.tsv",
+        "variants.tsv",
+    ]
+    assert read("s.2.ancestry.tsv").columns == ["FID", "IID", "pop1", "pop2"]
+    assert (read("s.2.fst.tsv").columns[0], read("s.2.residuals.tsv").columns[0]) == ("fst_of_aims", "IID")
+    record = json.loads(Path("s.2.json").read_text())
+    assert (record["cv_error"], record["prediction_error"], "recommended_k" in record) == (None, None, False)
+    assert oa.load_study("s").recommended_k is None
+
+
+def test_a_model_keeps_what_a_corrected_projection_needs(calls):
+    fit = oa.fit("a", 2)
+    projected = oa.project(fit.model, "a")
+    assert projected.intervals.columns[:4] == ["FID", "IID", "calls", "pop1"]
+    projected.save("s")
+    assert not Path("s.2.P").exists()
+
+
+def test_a_bootstrap_that_is_stopped_and_resumed_gives_the_same_errors(calls, monkeypatch):
+    options, refit, numbers = {"bootstrap": 5, "checkpoint": "saved"}, bootstrap._refit, []
+
+    def stopping(*given):
+        numbers.append(given[-1])
+        if len(numbers) == 4:
+            raise Terminated
+        return refit(*given)
+
+    whole = oa.fit("a", 2, bootstrap=5).bootstrap
+    monkeypatch.setattr(bootstrap, "_refit", stopping)
+    with pytest.raises(Terminated):
+        oa.fit("a", 2, **options)
+    resumed = oa.fit("a", 2, **options, resume=True).bootstrap
+    assert numbers == [0, 1, 2, 3, 3, 4]
+    assert_allclose([resumed.se, resumed.bias], [whole.se, whole.bias], atol=1e-3)
+    closer = oa.fit("a", 2, bootstrap=5, refit_tol=1e-9).bootstrap
+    assert np.median(np.abs(whole.se - closer.se)) < 0.1 * np.median(closer.se)
