@@ -66,7 +66,7 @@ def test_project_writes_standard_errors(cli, cohort):
     assert np.loadtxt("cohort.projected.3.Q_se").max() > 0.01
 
 
-@pytest.mark.parametrize(("megabases", "length"), [(0, 20), (0.1, 20), (1, 10), (2.5, 4), (50, 1)])
+@pytest.mark.parametrize(("megabases", "length"), [(0, 20), (0.1, 20), (0.55, 18), (1, 10), (2.5, 4), (50, 1)])
 def test_a_block_has_the_snps_of_10_megabases_and_no_more_than_a_fiftieth(megabases, length):
     # The third contig has no positions, and the others start far from 0.
     places = np.r_[100 + np.arange(11), 500 + np.arange(11), np.zeros(978)] * megabases * 1e6

@@ -173,7 +173,8 @@ def test_a_model_keeps_what_a_corrected_projection_needs(calls):
     fit = oa.fit("a", 2)
     projected = oa.project(fit.model, "a")
     assert projected.intervals.columns[:4] == ["FID", "IID", "calls", "pop1"]
-    projected.save("s")
+    projected.save("s", labels=["east", "west"] * (SAMPLES // 2))
+    assert read("s.2.intervals.tsv")["population"][:2].to_list() == ["east", "west"]
     assert not Path("s.2.P").exists()
 
 

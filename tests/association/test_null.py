@@ -13,7 +13,7 @@ import openadmix as oa
 from association.cohorts import cases, polygenic, projection, sibships, standardised, with_noise
 from openadmix.association.mixed import solvers
 from openadmix.association.mixed.tails import Tails
-from support import random_calls, write_bed
+from support import random_calls, separate_populations, write_bed
 
 
 @pytest.fixture(scope="module")
@@ -206,3 +206,28 @@ def test_reml_holds_for_a_kinship_of_few_snps(snps, share, either_way):
     )
     found = oa.scan(calls, y, kinship=kinship)["trait"].heritability
     assert found.estimate == pytest.approx(shares[deviances.argmin(), 0], abs=found.se / 2)
+
+
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_clones_that_share_one_value_count_once(is_binary, either_way):
+    rng = np.random.default_rng(0)
+    calls, y = random_calls(0, 50, 1500, 2)[0].repeat(4, axis=0), rng.normal(size=50).repeat(4)
+    found = oa.scan(calls, y := 1.0 * (y > 0) if is_binary else y)["trait"]
+    assert 0.7 < found.inflation < 1.35
+    assert found.table["p_value"].min() > 1e-5
+    assert not oa.MixedLasso().fit(oa.open_genotypes(calls), y).coef_.any()
+
+
+@pytest.mark.parametrize("share", [0.5, 0.9, 0.98])
+def test_the_liability_of_twins_has_its_heritability_however_high(share):
+    rng, calls = np.random.default_rng(0), random_calls(0, 300, 1500, 1)[0].repeat(2, axis=0)
+    found = oa.scan(calls, cases(with_noise(rng, polygenic(rng, calls), share), 0.5))["trait"]
+    assert found.heritability.estimate == pytest.approx(share, abs=0.08 + 0.2 * (1 - share))
+    assert found.inflation < 1.3
+
+
+def test_cases_that_are_one_population_make_no_snp_significant():
+    calls, labels = separate_populations(0, [60, 60, 60], 2000, fst=0.1)
+    found = oa.scan(calls, 1.0 * np.equal(labels, "P0"))["trait"]
+    assert found.table["p_value"].min() > 1e-6
+    assert found.heritability.estimate > 0.9

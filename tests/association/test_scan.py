@@ -96,7 +96,7 @@ def test_traits_share_passes_and_keep_their_own_samples(study, iterating, monkey
 
 
 def test_a_trait_that_fails_ends_the_others(study, iterating, monkeypatch):
-    def failing(scores, design, tails, is_binary):
+    def failing(*_):
         raise oa.InputError("no")
 
     iterating()

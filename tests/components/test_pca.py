@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import openadmix as oa
-from support import random_calls, separate_populations, write_bed
+from support import random_calls, random_reads, separate_populations, write_bed
 
 
 def exact(calls, count):
@@ -108,7 +108,7 @@ def test_a_projection_follows_swapped_alleles_and_the_files_hold_everything(cli)
 
 
 def test_more_components_than_the_data_have_and_samples_without_calls():
-    calls = random_calls(0, 6, 200, 2, 0.1)[0]
+    calls = random_calls(0, 10, 200, 2, 0.1)[0]
     calls[0] = -1
     found = oa.pca(calls, project=calls)
     assert np.isfinite(found.vectors).all()
@@ -123,3 +123,23 @@ def test_thin_samples_do_not_crowd_out_the_weaker_components(hapmap):
     whole, found = oa.pca(calls, 8), oa.pca(np.where(thin[:, None] & (rng.random(calls.shape) > 0.1), -1, calls), 8)
     assert_allclose(found.eigenvalues[:5], whole.eigenvalues[:5], rtol=0.2)
     assert np.linalg.svd(found.vectors[:, :5].T @ whole.vectors[:, :5], compute_uv=False).min() > 0.9
+
+
+@pytest.mark.parametrize("kind", ["pseudo-haploid", "low depth"])
+def test_a_few_noisy_samples_get_no_components_of_their_own(kind):
+    calls, labels = separate_populations(0, [40, 40, 40], 4000, fst=0.015)
+    is_noisy, rng = np.arange(120) % 40 == 1, np.random.default_rng(0)
+    if kind == "low depth":
+        found = oa.pca(random_reads(0, calls, np.where(is_noisy, 0.7, 15)), 3)
+    else:
+        found = oa.pca(np.where(is_noisy[:, None], 2 * rng.binomial(1, calls / 2), calls), 3)
+    assert np.square(found.vectors[is_noisy]).sum(axis=0).max() < 0.25
+    members = np.equal.outer(labels, np.unique(labels)).astype(float)
+    assert np.linalg.lstsq(members, found.vectors[:, :2])[1].max() < 0.1
+
+
+def test_axes_from_a_handful_of_samples_take_no_projection():
+    calls = random_calls(0, 12, 500, 3)[0]
+    with pytest.raises(oa.InputError, match="Axes from 4 samples are too few"):
+        oa.pca(calls[:4], project=calls[4:])
+    assert np.abs(oa.pca(calls[:10], project=calls[10:]).vectors).max() < 2

@@ -1,5 +1,6 @@
 """The penalised fits, with scikit-learn's conventions."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -45,6 +46,8 @@ class _Selector(BaseEstimator):  # type: ignore[misc]
         return ScoreModel.of(self._selection, self._variants)
 
     def _features(self, X: Any, *, reset: bool) -> Features:
+        if isinstance(X, str | os.PathLike):
+            raise InputError(f"X must be an array or Genotypes. Give openadmix.open_genotypes({os.fspath(X)!r}).")
         variants = X.variants.select("id", "position", "a1", "a2") if isinstance(X, Genotypes) else None
         if reset:
             self._variants: pl.DataFrame | None = None if variants is None else X.variants

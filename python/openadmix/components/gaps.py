@@ -33,16 +33,18 @@ def scores_given(engine: Engine, mean: Doubles, scale: Doubles, loadings: Double
     return _in_turn(products, overlaps, (1 - calls / len(mean))[:, None] * np.square(loadings).mean(axis=0))
 
 
-def refined(engine: Engine, scale: Doubles, scores: Doubles, doubts: Doubles) -> tuple[Doubles, Doubles, Doubles]:
+def refined(
+    engine: Engine, scale: Doubles, scores: Doubles, doubts: Doubles, trust: Doubles
+) -> tuple[Doubles, Doubles, Doubles]:
     """From rough scores: better ones, their loadings, and each SNP's mean had no call been missing.
 
     `doubts` is each component's noise over its signal. At 0 a loading rests on the calls alone, however few they
-    are, and at 1 a missing call counts as the mean.
+    are, and at 1 a missing call counts as the mean. `trust` is the weight of each sample's calls.
     """
     for number in range(MAX_ROUNDS):
         runtime.status(f"Allowing for missing calls in the principal components, round {number + 1}")
         before = scores - scores.mean(axis=0)
-        mean, loadings = _loadings_given(engine, scale, before, doubts)
+        mean, loadings = _loadings_given(engine, scale, before, doubts, trust[:, None])
         scores = scores_given(engine, mean, scale, loadings)
         if np.linalg.norm(scores - scores.mean(axis=0) - before) < SETTLED * np.linalg.norm(before):
             break
@@ -50,20 +52,23 @@ def refined(engine: Engine, scale: Doubles, scores: Doubles, doubts: Doubles) ->
     return scores - centre, loadings, mean + np.divide(loadings @ centre, scale, out=0 * scale, where=scale > 0)
 
 
-def _loadings_given(engine: Engine, scale: Doubles, scores: Doubles, doubts: Doubles) -> tuple[Doubles, Doubles]:
-    moments, count, (first, second) = Moments.of(engine), scores.shape[1], _pairs(scores.shape[1])
-    operand = floats(np.hstack([scores, scores[:, first] * scores[:, second]]))
-    mean, loadings = moments.mean.copy(), np.empty((len(scale), count))
+def _loadings_given(
+    engine: Engine, scale: Doubles, scores: Doubles, doubts: Doubles, trust: Doubles
+) -> tuple[Doubles, Doubles]:
+    count, (first, second) = scores.shape[1], _pairs(scores.shape[1])
+    operand = floats(trust * np.hstack([np.ones_like(trust), scores, scores[:, first] * scores[:, second]]))
+    mean, loadings = Moments.of(engine).mean.copy(), np.empty((len(scale), count))
     for snps, part in _chunks(engine):
-        calls = moments.calls[snps, None]
-        products = part.product(centring(mean[snps], scale[snps]), floats(scores), by_snp=True)
-        sums, overlaps = np.hsplit(part.product(_called(len(calls)), operand, by_snp=True).astype(np.float64), [count])
+        coding = centring(mean[snps], scale[snps])
+        totals, products = np.hsplit(part.product(coding, operand[:, : 1 + count], by_snp=True), [1])
+        seen = part.product(_called(len(coding)), operand, by_snp=True).astype(np.float64)
+        calls, sums, overlaps = np.hsplit(seen, [1, 1 + count])
         # The samples that have a call may lie off the centre, and then so does their mean.
-        centres = sums / np.maximum(calls, 1)
+        centres = sums / (calls := np.maximum(calls, trust.min()))
         overlaps -= sums[:, first] * centres[:, second]
-        unseen = np.maximum(np.square(scores).sum(axis=0) - overlaps[:, np.equal(first, second)], 0)
-        loadings[snps] = _in_turn(products, overlaps, doubts * unseen)
-        shift = np.einsum("ja,ja->j", centres, loadings[snps])
+        unseen = np.maximum((trust * np.square(scores)).sum(axis=0) - overlaps[:, np.equal(first, second)], 0)
+        loadings[snps] = _in_turn(products - totals * centres, overlaps, doubts * unseen)
+        shift = np.einsum("ja,ja->j", centres, loadings[snps]) - (totals / calls)[:, 0]
         mean[snps] -= np.divide(shift, scale[snps], out=0 * shift, where=scale[snps] > 0)
     return mean, loadings
 

@@ -25,6 +25,7 @@ from openadmix.notebook import summary_html
 
 EIGEN_SUFFIXES = (".eigenvec", ".eigenval")
 PCA_SUFFIXES = (*EIGEN_SUFFIXES, ".loadings.tsv", ".pca.tsv", ".pca.json")
+LEAST_REFERENCES = 10
 LEVELS = pl.col("^(super)?population$")
 
 
@@ -89,6 +90,11 @@ class PCA:
         They are matched to the variants as by `openadmix project`, and corrected for the shrinkage towards the
         centre that new samples would otherwise show. `labels`, `threads` and `quiet` are as for `pca`.
         """
+        if (count := int((~self.samples["projected"]).sum())) in range(1, LEAST_REFERENCES):
+            raise InputError(
+                f"Axes from {count} samples are too few to project onto, since their signal cannot be told from their "
+                f"noise. Find the axes from at least {LEAST_REFERENCES} samples, or from all the samples together."
+            )
         with runtime.running(threads, quiet):
             cohort = labelled(open_genotypes(genotypes), labels)
             shared, match = shared_variants(self.variants, cohort, "the components'")

@@ -52,8 +52,10 @@ class Noise(NamedTuple):
     """The part of the eigenvector's squared length that is noise."""
 
 
-def noise_in(multiply: Callable[[Reals], Reals], values: Doubles, vectors: Doubles, trace: float, seed: int) -> Noise:
-    """By the spiked model (Dey and Lee 2019).
+def noise_in(
+    multiply: Callable[[Reals], Reals], values: Doubles, vectors: Doubles, trace: float, n_snps: int, seed: int
+) -> Noise:
+    """By the spiked model.
 
     The other eigenvalues are taken as Marchenko and Pastur's, with their own mean and variance.
     """
@@ -64,7 +66,9 @@ def noise_in(multiply: Callable[[Reals], Reals], values: Doubles, vectors: Doubl
         return Noise(np.ones(len(values)), np.zeros(len(values)))
     probes = np.random.default_rng(seed).standard_normal((BLOCK, n_samples))
     probes -= probes.mean(axis=1, keepdims=True) + probes @ vectors[:, :kept] @ vectors[:, :kept].T
-    aspect = np.square(multiply(probes) - mean * probes).sum() / np.square(probes).sum() / mean**2 + 1e-9
+    aspect = np.square(multiply(probes) - mean * probes).sum() / np.square(probes).sum() / mean**2
+    # Unlinked SNPs spread the eigenvalues this far, though a few samples may not show it.
+    aspect = max(aspect, (n_samples - 1 - kept) / n_snps)
     # A signal s shows as the eigenvalue (1 + s)(1 + aspect/s). One within the noise counts as one at its edge.
     excess = np.maximum(values / mean - 1 - aspect, 2 * np.sqrt(aspect))
     signal = (excess + np.sqrt(np.maximum(excess**2 - 4 * aspect, 0))) / 2

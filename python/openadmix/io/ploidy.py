@@ -24,6 +24,12 @@ class HaploidRegion(NamedTuple):
     snps: Flags
 
 
+def lacks_heterozygotes(genotypes: Genotypes) -> Flags:
+    """The samples that are pseudo-haploid or inbred."""
+    counts = genotypes.sample_counts
+    return np.asarray((counts[:, 1] == 0) & (counts.sum(axis=1) >= LEAST_CALLS))
+
+
 def resolve_ploidy(autosomes: Genotypes, ploidy: ArrayLike | None) -> Bytes:
     """`ploidy` for each sample or, if it is None, 1 for those with no heterozygote and 2 for the rest."""
     if ploidy is None and autosomes.has_likelihoods:
@@ -34,9 +40,7 @@ def resolve_ploidy(autosomes: Genotypes, ploidy: ArrayLike | None) -> Bytes:
         if given.shape not in ((), (autosomes.n_samples,)) or not np.isin(given, (1, 2)).all():
             raise InputError(f"ploidy must be 1 or 2, once or for each of the {autosomes.n_samples:,} samples.")
         return np.full(autosomes.n_samples, given, np.uint8)
-    counts = autosomes.sample_counts
-    haploid = (counts[:, 1] == 0) & (counts.sum(axis=1) >= LEAST_CALLS)
-    if haploid.any():
+    if (haploid := lacks_heterozygotes(autosomes)).any():
         runtime.note(
             f"No heterozygotes, so each call counts as one allele, in {autosomes.name_samples(haploid)}. "
             "--ploidy 2 counts two."

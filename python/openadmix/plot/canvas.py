@@ -51,6 +51,7 @@ def inches(size: Size) -> tuple[float | None, float | None]:
         width, height = float(found[1]) * INCHES[unit], found[3] and float(found[3]) * INCHES[found[4] or unit]
         if all(SMALLEST <= length <= LARGEST for length in (width, height if found[3] else width)):
             return width, height or None
+        raise InputError(f"size must be from {SMALLEST} to {LARGEST:g} inches (11 mm to 2.5 m) each way, not {size!r}.")
     raise InputError(f"size must be a width, or a width and a height, such as 85mm, 85x60mm or 7x3in, not {size!r}.")
 
 

@@ -83,7 +83,7 @@ def select_for(
     # One kinship stays as it was given, so that η and σ² are for that.
     mixing, kinship = (null.mixing, null.kinship) if len(null.parts) > 1 else (np.ones(1), next(iter(null.parts), None))
     design = design_of(features, settings.standardize)
-    path = _walked(design, adjusted, null, kinship, settings, method)
+    path = _walked(design, adjusted, null, structure.dispersion(null), kinship, settings, method)
     if method == "two-step" and kinship is not None:
         rest = adjusted.given(null.random_effects)
         model = _with_effect(_chosen(design, rest, fit_null(rest, [], None), None, path, settings), null, kinship)
@@ -132,7 +132,13 @@ def _completed(given: Selecting, method: Method, response: Response) -> Selectin
 
 
 def _walked(
-    design: Design, response: Response, null: NullModel, kinship: Kinship | None, settings: Selecting, method: Method
+    design: Design,
+    response: Response,
+    null: NullModel,
+    dispersion: float,
+    kinship: Kinship | None,
+    settings: Selecting,
+    method: Method,
 ) -> Walk:
     """`null` may be of the response's normal scores."""
     is_refitted = settings.chosen_by() == "refit"
@@ -145,7 +151,7 @@ def _walked(
     loss = trait.loss()
     _mention_indefinite(loss)
     factors = settings.penalty_on(design.n_features).factors
-    refitter = Refitter(design, loss, Tails.of(null), factors, settings.rate) if is_refitted else None
+    refitter = Refitter(design, loss, Tails.of(null), dispersion, factors, settings.rate) if is_refitted else None
     return walk(design, response, trait, loss, settings, refitter)
 
 

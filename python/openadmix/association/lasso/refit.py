@@ -35,8 +35,11 @@ class Refitted(NamedTuple):
 
 
 class Refitter:
-    def __init__(self, design: Design, loss: GaussianLoss, tails: Tails | None, factors: Doubles, rate: float) -> None:
-        self._design, self._loss, self._tails, self._factors = design, loss, tails, factors
+    def __init__(
+        self, design: Design, loss: GaussianLoss, tails: Tails | None, dispersion: float, factors: Doubles, rate: float
+    ) -> None:
+        self._design, self._loss, self._factors = design, loss, factors
+        self._tails, self._dispersion = tails, dispersion
         self._chance = rate / max(int(((design.scale > 0) & np.isfinite(factors) & (factors > 0)).sum()), 1)
         self._known: dict[bytes, Refitted] = {}
         self._grouped = cache(self._group)
@@ -103,10 +106,13 @@ class Refitter:
 
     def _markups(self, features: Indices, deviates: Doubles) -> Doubles:
         """By how much each feature's chi-square overstates its evidence, where the residuals are not normal."""
-        markups, far = np.ones(len(features)), np.flatnonzero(np.abs(deviates) > NORMAL_WITHIN)
+        markups, far = (
+            np.full(len(features), max(self._dispersion, 1.0)),
+            np.flatnonzero(np.abs(deviates) > NORMAL_WITHIN),
+        )
         if self._tails is not None and len(far):
             counts, levels = map(np.array, zip(*map(self._grouped, features[far].tolist()), strict=True))
-            true = deviates_of(self._tails.log_p(deviates[far] / np.sqrt(self._tails.dispersion), counts, levels))
+            true = deviates_of(self._tails.log_p(deviates[far] / np.sqrt(self._dispersion), counts, levels))
             markups[far] = np.maximum((deviates[far] / np.maximum(true, 0.1)) ** 2, 1)
         return markups
 

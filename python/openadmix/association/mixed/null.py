@@ -28,10 +28,15 @@ SETTLED_EFFECTS = 0.04
 # Each set of weights gives a sound model, and with few cases they would swing for ever. So the renewals are few, and
 # each goes only this share of the way.
 RENEWALS, DAMPING = 5, 0.8
+# They also end once the weights have fallen to this share. Relatives then tell each other's trait so surely that a
+# few who differ would outweigh all the rest. On simulated twins the variance held at 0.55, and vanished at 0.45.
+LEAST_WEIGHT_LEFT = 0.75
 # Of one random effect in log-odds within a round, where weights are too small to be trusted with more.
 LONGEST_MOVE = 2.0
 FIRST_RATIO = 0.3
 NEWTON_STEPS = 8
+# Variances above this share of their bound may have been held back by it, since each renewal of the weights moves it.
+NEAR_THE_BOUND = 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,16 +88,20 @@ class NullModel:
         """What each sample's random effect would be without its own trait."""
         return self.random_effects - self._doubt * self.dual
 
-    @property
-    def dispersion(self) -> float:
-        """The variance of a score, over what the model gives it.
-
-        `noise` is a mean over all samples, which with few cases depends on whether any falls where few are expected.
-        A score depends on each sample in proportion to its weight.
-        """
-        weights = self.space.roots**2
-        expected = self.noise * self.space.freedom * np.mean(weights / (1 + self._doubt * weights))
-        return float(self.dual @ self.dual / expected)
+    def dispersion(self, genomic: Sequence[Kinship]) -> float:
+        """The variance of a SNP's score, over what the model gives it. `genomic` are the parts that stand for SNPs."""
+        weights, dispersion = self.space.roots**2, 1.0
+        if self.linear.weights is not None:
+            # `noise` is a mean over all samples, which with few cases depends on whether any falls where few are
+            # expected. A score depends on each sample in proportion to its weight.
+            expected = self.noise * self.space.freedom * np.mean(weights / (1 + self._doubt * weights))
+            dispersion = float(self.dual @ self.dual / expected)
+        if genomic and self.total * weights.mean() > NEAR_THE_BOUND * _most_ratio(self.response):
+            # REML makes the SNPs' mean chi-square 1, unless its bound holds it back. That happens where clones or
+            # litters all but share one value, and every SNP would look significant beside so little noise.
+            squares = sum(self.space.kinship(part)(self.solved[None])[0] @ self.solved for part in genomic)
+            dispersion = max(dispersion, float(squares / self.noise / self.solver.traces(genomic).sum()))
+        return dispersion
 
     @property
     def coefficients(self) -> Doubles:
@@ -130,6 +139,7 @@ def fit_null(
     *,
     ratios: Doubles | None = None,
     hold: bool = False,
+    renewals: int = RENEWALS,
 ) -> NullModel:
     """`ratios` are where to start. With `hold`, the ratios stay."""
     effects = np.zeros(response.n_samples)
@@ -138,7 +148,7 @@ def fit_null(
     if not parts:
         return NullModel(response, parts, scales, linear, space, solvers.NoEffect(space), np.zeros((0, 0)))
     is_exact = space.size <= solvers.EXACT_SAMPLES and all(part.markers is None for part in parts)
-    most = response.most_share / (1 - response.most_share)
+    most, first_weight = _most_ratio(response), np.mean(space.roots**2)
     ratios = min(FIRST_RATIO, most / 2) / scales / len(parts) / np.mean(space.roots**2) if ratios is None else ratios
     step, rise = np.zeros(len(parts)), 0.0
     for round_ in range(MAX_ROUNDS):
@@ -153,7 +163,11 @@ def fit_null(
                 null.information[:] = slopes.information
                 step, rise = _next_step(slopes, ratios, weighted, most, step, rise)
                 gain = float(step @ slopes.information @ step)
-            is_renewed = linear.weights is not None and round_ < RENEWALS
+            is_renewed = (
+                linear.weights is not None
+                and round_ < renewals
+                and linear.weights.mean() > LEAST_WEIGHT_LEFT * first_weight
+            )
             moved = null.held_out_effects - effects if is_renewed else np.zeros(1)
         except IndefiniteError:
             if hold or round_ > MAX_ROUNDS // 2:
@@ -169,6 +183,10 @@ def fit_null(
     else:
         runtime.note(f"The variances of the random effects had not settled after {MAX_ROUNDS} rounds, and may be off.")
     return null
+
+
+def _most_ratio(response: Response) -> float:
+    return response.most_share / (1 - response.most_share)
 
 
 def _solved_at(

@@ -152,7 +152,11 @@ class Structure:
 
     def heritability(self, null: NullModel) -> Heritability:
         """Groupings are not genetic."""
-        return heritability_of(null, np.array([effect.owner < self._n_kinships for effect in self.effects]))
+        is_genetic = np.array([effect.owner < self._n_kinships for effect in self.effects])
+        return heritability_of(null, is_genetic, self._settings.random_state)
+
+    def dispersion(self, null: NullModel) -> float:
+        return null.dispersion([effect.kinship for effect in self.effects if not effect.owner])
 
     def shares(self, null: NullModel) -> list[float]:
         """Of the random effects' variance, for each kinship and then each grouping."""

@@ -48,16 +48,13 @@ class Tails(NamedTuple):
     values: Doubles
     """Strata × outcomes, with a mean of 0."""
     chances: Doubles
-    dispersion: float = 1.0
-    """What the variances of the null model's scores must be multiplied by."""
 
     @classmethod
     def of(cls, null: NullModel) -> Tails | None:
         """None where the residuals are normal."""
         response = null.response
         if isinstance(response, Events):
-            tails = cls._of_events(response.expected(null.held_out_effects), response.family == "binomial")
-            return tails._replace(dispersion=null.dispersion)
+            return cls._of_events(response.expected(null.held_out_effects), response.family == "binomial")
         if not has_long_tails(residuals := response.residuals):
             return None
         # Groups of ranks that shrink towards both ends, down to single samples.

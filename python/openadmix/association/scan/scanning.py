@@ -159,7 +159,8 @@ class _Subset:
         null = structure.null(job.response)
         scores = IterativeScan(null, variants, self._genome.settings.random_state).scores()
         return _Done(
-            tests_of(scores, variants.design, self._tails(job, null), _is_binary(job)), structure.heritability(null)
+            tests_of(scores, variants.design, structure.dispersion(null), self._tails(job, null), _is_binary(job)),
+            structure.heritability(null),
         )
 
     def solve_exactly(self) -> list[_Done]:
@@ -168,14 +169,14 @@ class _Subset:
             for job in self.jobs:
                 null = self._structure.null(job.response)
                 fits.append(Fitted(null.space, null.values, self._structure.effects, null.ratios))
-                tails.append(self._tails(job, null))
+                tails.append((self._structure.dispersion(null), self._tails(job, null)))
                 heritabilities.append(self._structure.heritability(null))
             for is_autosomal, variants in self._variants.items():
                 own = [place for place, job in enumerate(self.jobs) if job.is_autosomal == is_autosomal]
                 for place, scores in zip(
                     own, exact_scores([fits[place] for place in own], variants) if own else (), strict=True
                 ):
-                    tests = tests_of(scores, variants.design, tails[place], _is_binary(self.jobs[place]))
+                    tests = tests_of(scores, variants.design, *tails[place], _is_binary(self.jobs[place]))
                     done[place] = _Done(tests, heritabilities[place])
         return [done[place] for place in range(len(self.jobs))]
 

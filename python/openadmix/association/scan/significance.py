@@ -28,9 +28,9 @@ class Tests(NamedTuple):
     log_p: Doubles
 
 
-def tests_of(scores: Scores, design: PackedDesign, tails: Tails | None, is_binary: bool) -> Tests:
+def tests_of(scores: Scores, design: PackedDesign, dispersion: float, tails: Tails | None, is_binary: bool) -> Tests:
     """Wald's test of a quantity, and the score test of a binary trait. `tails` corrects those that are far from 0."""
-    scores = scores._replace(squares=scores.squares * tails.dispersion) if tails else scores
+    scores = scores._replace(squares=scores.squares * dispersion)
     effects, freedom = scores.scores / scores.variances, scores.freedom - 1
     explained = 0 if is_binary else effects * scores.scores
     errors = np.sqrt(
