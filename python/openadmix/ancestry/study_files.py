@@ -47,7 +47,7 @@ def save_study(study: Study, prefix: str | os.PathLike[str]) -> None:
     suffixes = study_suffixes(prefix, list(study), max(len(fit.runs) for fit in fits), bool(fits[-1].aims))
     with runtime.running(), ResultSet(prefix, suffixes, map(Path, fits[-1].origin.get("inputs", ()))) as results:
         write_study(results, study)
-    update_scores(prefix, guarded=not fits[-1].cv)
+    update_scores(Path(prefix), guarded=not fits[-1].cv)
 
 
 def write_study(results: ResultSet, study: Study) -> None:

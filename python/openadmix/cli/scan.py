@@ -29,7 +29,7 @@ def scan(inputs: Inputs, tables: traits.TraitOptions, pheno_name: list[str], see
     from openadmix.plot.canvas import save
     from openadmix.plot.scan import manhattan_plot, qq_plot
 
-    columns = {name: name for name in pheno_name} or {"trait": None}
+    columns: dict[str, str | None] = {name: name for name in pheno_name} or {"trait": None}
     read = read_measured(inputs, tables, Outcome(columns, model["family"] or "auto", is_scanned=True))
     with inputs.results(suffixes_of(read.outcomes, SUFFIXES + FIGURES), read.genotypes, *tables.files) as results:
         cohort = Cohort(read.genotypes, read.outcomes, read.covariates, read.kinships(tables), read.groupings)

@@ -92,7 +92,7 @@ def _components(genotypes: Genotypes, count: int, seed: int, origin: dict[str, o
 
     def multiply(rows: Reals) -> Reals:
         loadings = engine.product(coding, floats((rows * weights).T), by_snp=True)
-        return engine.product(coding, loadings, by_snp=False).T * weights
+        return np.asarray(engine.product(coding, loadings, by_snp=False).T * weights)
 
     values, vectors = leading_axes(multiply, (n_samples, n_snps), count, seed)
     real = values > NEGLIGIBLE * values[0]

@@ -66,7 +66,7 @@ def noise_in(
         return Noise(np.ones(len(values)), np.zeros(len(values)))
     probes = np.random.default_rng(seed).standard_normal((BLOCK, n_samples))
     probes -= probes.mean(axis=1, keepdims=True) + probes @ vectors[:, :kept] @ vectors[:, :kept].T
-    aspect = np.square(multiply(probes) - mean * probes).sum() / np.square(probes).sum() / mean**2
+    aspect = float(np.square(multiply(probes) - mean * probes).sum() / np.square(probes).sum() / mean**2)
     # Unlinked SNPs spread the eigenvalues this far, though a few samples may not show it.
     aspect = max(aspect, (n_samples - 1 - kept) / n_snps)
     # A signal s shows as the eigenvalue (1 + s)(1 + aspect/s). One within the noise counts as one at its edge.

@@ -47,7 +47,7 @@ def write_example(folder: str | os.PathLike[str] = ".") -> list[Path]:
     rng, count = np.random.default_rng(1), SITE_SAMPLES * len(SITES)
     sites = np.r_[np.repeat(np.arange(len(SITES)), SITE_SAMPLES), np.arange(NEW_SAMPLES) % len(SITES)]
     q, p = _proportions(sites, rng), _frequencies(rng)
-    copies = rng.binomial(2, q @ p.T)
+    copies = np.asarray(rng.binomial(2, q @ p.T))
     everyone = _named(from_array(np.where(rng.random(copies.shape) < MISSING, -1, copies)))
     cohort, new = everyone.subset(slice(count)), everyone.subset(slice(count, None))
     labels = cohort.samples.select("IID", population=np.array(list(SITES))[sites[:count]])

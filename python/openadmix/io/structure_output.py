@@ -19,7 +19,7 @@ def read_structure_output(path: Path, lines: list[str]) -> tuple[Doubles, pl.Dat
     start = next((number for number, line in enumerate(lines, 1) if line.lstrip().startswith(HEADING)), 0)
     if not start and not ROW.fullmatch(next((line for line in lines if line.strip()), "")):
         return None
-    rows: list[re.Match[str]] = []
+    rows: list[tuple[str, str, str]] = []
     values = []
     for number, line in enumerate(lines[start:], start + 1):
         if not (row := ROW.fullmatch(line)):

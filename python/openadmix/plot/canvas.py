@@ -33,8 +33,9 @@ class Figure(matplotlib.figure.Figure):
     print_dpi: float = PRINT_DPI
 
     def savefig(self, fname: Any, **options: Any) -> None:
+        options.setdefault("dpi", self.print_dpi)
         with styled():
-            super().savefig(fname, **({"dpi": self.print_dpi} | options))
+            super().savefig(fname, **options)
 
     def _repr_png_(self) -> bytes:
         self.savefig(file := io.BytesIO(), format="png", dpi=SCREEN_DPI)
@@ -48,9 +49,10 @@ def inches(size: Size) -> tuple[float | None, float | None]:
     text = "x".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
     if found := re.fullmatch(rf"{LENGTH}(?:\s*[x×,]\s*{LENGTH})?", text.strip().lower()):
         unit = found[2] or found[4] or ("in" if float(found[1]) <= WIDEST_INCHES else "mm")
-        width, height = float(found[1]) * INCHES[unit], found[3] and float(found[3]) * INCHES[found[4] or unit]
-        if all(SMALLEST <= length <= LARGEST for length in (width, height if found[3] else width)):
-            return width, height or None
+        width = float(found[1]) * INCHES[unit]
+        height = float(found[3]) * INCHES[found[4] or unit] if found[3] else None
+        if all(SMALLEST <= length <= LARGEST for length in (width, width if height is None else height)):
+            return width, height
         raise InputError(f"size must be from {SMALLEST} to {LARGEST:g} inches (11 mm to 2.5 m) each way, not {size!r}.")
     raise InputError(f"size must be a width, or a width and a height, such as 85mm, 85x60mm or 7x3in, not {size!r}.")
 

@@ -196,7 +196,7 @@ def fst_plot(
     fst, titles = fit.fst[np.ix_(columns, columns)], panels.names[: fit.k] or [fit.populations[c] for c in columns]
     axes = _map_axes(titles, fit.k, size, dpi, ax)
     image = axes.imshow(
-        np.ma.masked_where(np.eye(fit.k), fst), "Greys", vmin=0, vmax=1.4 * fst.max() or 1, aspect="auto"
+        np.ma.masked_where(np.eye(fit.k, dtype=bool), fst), "Greys", vmin=0, vmax=1.4 * fst.max() or 1, aspect="auto"
     )
     cell = 0.6 * min(extent(axes)) / fit.k
     font = min(FONT, FONT * cell / text_width("0.000"))

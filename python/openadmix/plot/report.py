@@ -101,7 +101,7 @@ def write_report(
         if not sample_ids and panels.labels is not None and panels.samples is not None:
             hidden = [level.name for level in panels.labels if _gives_away(level, panels.samples)]
             panels = panels.without_labels(hidden) if hidden else panels
-        axes = None if pca is False else as_pca(pca) if pca is not True else study and pca_of(study)
+        axes = as_pca(pca) if not isinstance(pca, bool) else pca_of(study) if pca and study else None
         title = f"Ancestry: {results.prefix.name}"
         parts = _Report(study, panels.with_key(colors, names), sample_ids).parts(title, axes)
         with results, results.open(".html") as file:

@@ -19,7 +19,7 @@ def population_table(panels: Panels, k: int, names: Sequence[str], fit: Fit | No
     se = np.zeros_like(q)
     if fit and fit.intervals is not None:
         se = as_written(fit.intervals[:, -4 * k :]).reshape(-1, k, 4)[:, panels.columns[place], 1].astype(np.float64)
-    missing = fit and 1 - fit.samples["calls"].to_numpy() / fit.variants["used"].sum()
+    missing = None if fit is None else 1 - fit.samples["calls"].to_numpy() / fit.variants["used"].sum()
     rows = []
     for name, start, stop in groups[:MOST_ROWS]:
         own, count = order[start:stop], stop - start

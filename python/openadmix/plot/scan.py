@@ -66,7 +66,9 @@ def manhattan_plot(
         own = shown[number[shown] % 2 == side]
         axes.plot(places[own], logs[own], ".", color=colour, ms=3, mew=0)
     axes.axhline(-np.log10(GENOME_WIDE), color=PALETTE[5], lw=0.6, ls="--")
-    ticks = dict(zip(ends - lengths / 2, (shortened(name).removeprefix("chr") for name in names), strict=True))
+    ticks = dict(
+        zip((ends - lengths / 2).tolist(), (shortened(name).removeprefix("chr") for name in names), strict=True)
+    )
     ticks = _apart(ticks, ends[-1] / extent(axes)[0]) if is_named else {}
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.set(
