@@ -41,7 +41,7 @@ class Recommendation(_Choice):
         if self.has_families:
             text = f"K = {self.k} is recommended: a larger K only gives a family of close relatives its own population."
         if self.lowest_cv is None:
-            return text
+            return f"{text} ADMIXTURE's measure agrees: K = {self.k} has the lowest cross-validation error."
         why = (
             "it takes the fitted allele frequencies as exact, and in a small sample their noise counts against every "
             "population"
