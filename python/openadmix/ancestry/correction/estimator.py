@@ -23,6 +23,8 @@ LEAST_MEMBERS, WORST_SE = 1.5, 0.3
 LEAST_TRUSTED_SHARE = 0.5
 # Another round is made, up to this many, if this share of the samples moved by this much and so many errors.
 MAX_ROUNDS, MISPLACED_SHARE, FAR_MOVE, FAR_ERRORS = 4, 0.01, 0.1, 4.0
+# With this share of its main proportion left, a sample's second round gave no smaller error in simulations.
+KEPT_SHARE = 0.75
 # A projection starts far from its answer, so its weights are taken again from its first result.
 PROJECTION_ROUNDS = 2
 # Without labels, a trace of admixture that noise hides moves a corner. This is its variance, as a share of the noise.
@@ -56,10 +58,10 @@ def corrected(view: View, ml: Point) -> Correction:
     q = ml.q
     for _ in range(MAX_ROUNDS):
         correction = _round(view, ml, q)
-        # A sample that was far out of place has misled the others, through the frequencies. One that only gains
-        # in its main population, from many small losses, has not.
-        is_main = q == q.max(axis=1, keepdims=True)
-        moves, q = np.where(is_main, q - correction.q, np.abs(correction.q - q)), correction.q
+        # A sample that was far out of place has misled the others, through the frequencies. One that keeps most of
+        # its main population, or gains in it from many small losses, has not.
+        is_kept = (q == q.max(axis=1, keepdims=True)) & (correction.q > KEPT_SHARE * q)
+        moves, q = np.where(is_kept, 0, np.abs(correction.q - q)), correction.q
         if ((moves > FAR_MOVE) & (moves > FAR_ERRORS * correction.errors.se)).any(axis=1).mean() <= MISPLACED_SHARE:
             break
     if view.engine.genotypes.has_likelihoods and (free := ~np.broadcast_to(view.terms.fixed_q, len(q))).any():
