@@ -50,6 +50,9 @@ PANELS = {
     "scanned": ("--samples 8000 --snps 40000 --pops 5 --seed 41", 5),
     # For scale.py.
     "tenth": ("--samples 31623 --snps 31623 --pops 8", 8),
+    "fifth": ("--samples 50000 --snps 80000 --pops 6 --seed 61", 6),
+    "flat": ("--samples 20000 --snps 100000 --pops 8 --seed 62", 8),
+    "towering": ("--samples 500000 --snps 4000 --pops 8 --seed 63", 8),
     "biobank": ("--samples 100000 --snps 100000 --pops 8", 8),
 }
 

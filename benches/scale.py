@@ -1,6 +1,7 @@
-"""Measures what versus_peer.py does not: threads, the cost of a sweep, SKFR, and memory at biobank size."""
+"""Measures what versus_peer.py does not: threads, a sweep, SKFR, and memory, PCA and TGENO at biobank size."""
 
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -102,12 +103,37 @@ def aim_methods() -> None:
 
 def memory() -> None:
     print_header("panel", ".bed (MB)", "fit (s)", "peak resident (MB)", "not mapped (MB)", "usual sweep (ns)")
-    for name in ("tenth", "biobank"):
+    for name in ("tenth", "flat", "towering", "fifth", "biobank"):
         usage = usage_of(*fit_command(name, 2))
         sizes = Path(f"{panel(name)}.bed").stat().st_size, usage.peak_bytes, usage.private_bytes
         bed, peak, private = (f"{size / 1e6:.0f}" for size in sizes)
         print_row(name, bed, f"{usage.seconds:.0f}", peak, private, f"{sweep_nanoseconds(name, Method.NEWTON):.2f}")
 
 
+def components() -> None:
+    """plink2's time grows with the genotypes, so that on the biobank is taken as ten times that on a tenth of it."""
+    words = "--bfile", panel("tenth"), "--pca", "approx", 10, "--threads", 2, "--out", WORK / "plink"
+    theirs = timed("plink2", *words)
+    print_header("panel", "openadmix pca (s)", "not mapped (MB)", "plink2 --pca approx (s)", "ratio")
+    for name, seconds in (("tenth", theirs), ("biobank", 10 * theirs)):
+        usage = usage_of(OPENADMIX, "pca", panel(name), "-t", 2, "-o", WORK / "pca", "-q")
+        figures = usage.seconds, usage.private_bytes / 1e6, seconds, seconds / usage.seconds
+        print_row(name, *(f"{figure:.0f}" for figure in figures))
+
+
+def tgeno() -> None:
+    """Opening 20,000 x 200,000 random calls, which have to be turned from rows of samples to rows of SNPs."""
+    samples, snps, path = 20_000, 200_000, WORK / "random.tgeno"
+    path.write_bytes(
+        f"TGENO {samples} {snps} 0 0".encode().ljust(48, b"\0") + np.random.default_rng(0).bytes(samples * snps // 4)
+    )
+    path.with_suffix(".ind").write_text("".join(f"id{i} U pop\n" for i in range(samples)))
+    path.with_suffix(".snp").write_text("".join(f"rs{j} 1 0 {j + 1} A G\n" for j in range(snps)))
+    copying = timed("cp", "--reflink=never", path, path.with_suffix(".copy"))
+    usage = usage_of(sys.executable, "-c", f"import openadmix as oa; oa.open_genotypes({str(path)!r}, threads=2)")
+    print_header("copying (s)", "opening (s)", "not mapped (MB)")
+    print_row(f"{copying:.1f}", f"{usage.seconds:.1f}", f"{usage.private_bytes / 1e6:.0f}")
+
+
 if __name__ == "__main__":
-    choose(__doc__, threads, sweeps, skfr, aim_methods, memory)
+    choose(__doc__, threads, sweeps, skfr, aim_methods, memory, components, tgeno)

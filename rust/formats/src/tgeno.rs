@@ -1,11 +1,11 @@
 //! EIGENSOFT's transposed format: a row for each sample, with the first SNP in a byte's highest bits.
 
 use std::fs::File;
-use std::io::Write;
 use std::path::Path;
 
+use fearless_simd::dispatch;
 use genotypes::{Context, Error, Result};
-use positioned_io::ReadAt;
+use positioned_io::{RandomAccessFile, ReadAt, WriteAt};
 use rayon::prelude::*;
 
 const HEADER_BYTES: usize = 48;
@@ -20,7 +20,9 @@ const LOW_BITS: u64 = 0x5555_5555_5555_5555;
 /// Appends the rows of a TGENO file to `bed`.
 pub fn convert(context: &Context, path: &Path, snps: usize, samples: usize, bed: &Path) -> Result<()> {
     let file = File::open(path).map_err(Error::reading(path))?;
-    let mut out = File::options().append(true).open(bed).map_err(Error::writing(bed))?;
+    let out = File::options().write(true).open(bed).map_err(Error::writing(bed))?;
+    let header_bytes = out.metadata().map_err(Error::writing(bed))?.len();
+    let out = RandomAccessFile::try_new(out).map_err(Error::writing(bed))?;
     let (sample_bytes, row_bytes) = (snps.div_ceil(4), samples.div_ceil(4));
     if snps == 0 || samples == 0 {
         return Ok(());
@@ -28,9 +30,6 @@ pub fn convert(context: &Context, path: &Path, snps: usize, samples: usize, bed:
     // An odd number of cache lines, so that a column of them does not fall into one set of the cache.
     let width = ((STRIPE_BYTES / samples).min(sample_bytes).div_ceil(TASK_BYTES) | 1) * TASK_BYTES;
     let mut stripe = vec![0; width * samples.next_multiple_of(SIDE)];
-    let task_bytes = 4 * TASK_BYTES * row_bytes;
-    let tasks = (2 * rayon::current_num_threads()).min(width / TASK_BYTES);
-    let mut rows = vec![0; tasks * task_bytes];
     for first in (0..sample_bytes).step_by(width) {
         let length = width.min(sample_bytes - first);
         let parts = stripe.par_chunks_mut(width).take(samples).enumerate();
@@ -39,20 +38,19 @@ pub fn convert(context: &Context, path: &Path, snps: usize, samples: usize, bed:
                 file.read_exact_at((HEADER_BYTES + sample * sample_bytes + first) as u64, &mut part[..length])
             })
             .map_err(Error::reading(path))?;
-        for start in (0..length).step_by(tasks * TASK_BYTES) {
+        (0..length).step_by(TASK_BYTES).par_bridge().try_for_each_init(Vec::new, |rows, start| {
             context.proceed()?;
-            let count = (4 * (length - start).min(tasks * TASK_BYTES)).min(snps - 4 * (first + start));
-            let rows = &mut rows[..count * row_bytes];
-            rows.par_chunks_mut(task_bytes)
-                .enumerate()
-                .for_each(|(task, rows)| turn(&stripe, width, start + task * TASK_BYTES, rows, row_bytes));
-            out.write_all(rows).map_err(Error::writing(bed))?;
-        }
+            let snp = 4 * (first + start);
+            rows.resize((4 * TASK_BYTES).min(snps - snp) * row_bytes, 0);
+            dispatch!(context.level, _simd => turn(&stripe, width, start, rows, row_bytes));
+            (&out).write_all_at(header_bytes + (snp * row_bytes) as u64, rows).map_err(Error::writing(bed))
+        })?;
     }
     Ok(())
 }
 
 /// Fills the rows of the SNPs that begin at byte `start` of each sample's part of the stripe.
+#[inline(always)]
 fn turn(stripe: &[u8], width: usize, start: usize, rows: &mut [u8], row_bytes: usize) {
     for (group, parts) in stripe.chunks_exact(SIDE * width).enumerate() {
         for (word, rows) in rows.chunks_mut(SIDE * row_bytes).enumerate() {

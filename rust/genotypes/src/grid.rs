@@ -15,6 +15,9 @@ use crate::{Context, Matrix, Result};
 
 const BLOCK_BYTES: usize = 1 << 20;
 const SLAB_BYTES_PER_THREAD: usize = 2 << 20;
+/// Every sample's sums are read and written once for each slab, which this many SNPs make worth while.
+const LEAST_SLAB_SNPS: usize = 512;
+const MOST_SLAB_BYTES: usize = 64 << 20;
 const PANELS_PER_TASK: usize = 4;
 /// Enough to balance 64 threads.
 const TASKS_WANTED: usize = 256;
@@ -62,7 +65,9 @@ impl Grid {
     /// A whole number of blocks for each stripe, and several for each thread.
     fn slab_blocks(&self) -> usize {
         let per_thread = (SLAB_BYTES_PER_THREAD / (self.block_snps * self.bytes_per_snp)).max(2);
-        (per_thread * rayon::current_num_threads()).next_multiple_of(self.stripes)
+        let least =
+            (LEAST_SLAB_SNPS / self.block_snps).min(MOST_SLAB_BYTES / (self.block_snps * self.bytes_per_snp));
+        (per_thread * rayon::current_num_threads()).max(least).next_multiple_of(self.stripes)
     }
 
     /// Runs `visit` on each block with its item of `outputs`. `Scratch` is kept between a thread's blocks.
