@@ -20,8 +20,9 @@ from openadmix.io.genotypes import Genotypes
 LEAST_SAMPLES = 20
 # With this many bits the third degree is 7 standard deviations from no relation.
 SKETCH_BITS = 16_384
-# A sum of this many SNPs is about as often above its expectation as below.
-SNPS_A_BIT = 3
+# A sum of this many SNPs is about as often above its expectation as below. With 3, strangers of one population agree so
+# often that a thousand times as many pairs pass the screen.
+SNPS_A_BIT = 8
 # Up to this many samples, counting all pairs is quicker than sketching.
 COUNTED_SAMPLES = 300
 SKETCHED_VALUES = 1 << 22
