@@ -12,6 +12,7 @@ from openadmix.compute.steps import Point
 
 Acceleration = Literal["momentum", "quasi-newton", "none"]
 
+# A change of basis that cost nothing could run off along directions that no bound resists.
 LEAST_DAMPING = 0.01
 # While the expected gain falls to less than this share at each sweep, momentum only overshoots.
 BRISK = 0.2

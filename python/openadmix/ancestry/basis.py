@@ -12,6 +12,7 @@ from openadmix import _core, runtime
 from openadmix.arrays import Doubles, Indices, contrasts, floats, triangle_places
 from openadmix.compute.state import Curvature, State
 
+# The models are only near the truth, so their best change of basis need not be found exactly.
 MAX_EVALUATIONS = 15
 
 

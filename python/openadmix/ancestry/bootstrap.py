@@ -16,7 +16,9 @@ from openadmix.compute.steps import Point, Terms
 from openadmix.errors import InputError
 from openadmix.io.chromosomes import plain_names
 
+# About 10 cM in people, which is ADMIXTURE's block.
 BLOCK_BASES = 10_000_000
+# With fewer, a standard error is itself uncertain by over a tenth.
 LEAST_BLOCKS = 50
 # Resampling is worth about ½ for each free entry of Q. A refit climbs to within this much an entry.
 REFIT_GAIN = 0.002

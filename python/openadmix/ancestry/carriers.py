@@ -11,6 +11,7 @@ from openadmix.io.sources import Source
 if TYPE_CHECKING:
     from openadmix.ancestry.result import Fit
 
+# So few samples can be fitted by their own alleles alone.
 HANDFUL = 5
 
 

@@ -10,7 +10,9 @@ from openadmix.ancestry.starts import nearest_mixtures, on_simplex
 from openadmix.arrays import Doubles, Floats, floats
 from openadmix.compute.steps import Point
 
+# Of the K(K − 1)/2 merges only the cheapest few are worth a climb.
 MERGES = 3
+# Worth a thousandth of a sample. It keeps an empty population from making a solve singular.
 RIDGE = 1e-3
 
 

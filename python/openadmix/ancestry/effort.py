@@ -22,6 +22,7 @@ SETUP_SWEEPS, USUAL_SWEEPS = 4, 5
 REGROUPING_SWEEPS = 15
 # Doubt is full with this few samples a population, or when the normal approximation is this far out, as a log ratio.
 FEW_SAMPLES, DISTORTED = 40, 0.4
+# Enough to give a sum over SNPs to a few per cent.
 JUDGED_SNPS = 2000
 # A smaller gain is no progress. Optima within the other two of the best are rivals: near-copies, or other groupings.
 PROGRESS, RIVAL_COPY, RIVAL_GROUPING = 0.3, 30.0, 80.0

@@ -21,6 +21,7 @@ from openadmix.compute.survey import Components, cluster_centres
 SPARE_POPULATIONS = (1, 5, 1)
 # A group is in the contest if its eigenvalue is at least this share of the weakest that K has room for.
 CONTESTED = 0.75
+# K-means on a few components costs far less than one sweep.
 KMEANS_TRIES = 8
 # Sweeps after which a fit is good enough to build on: the first, one with spare populations, one just pruned.
 FIRST_SWEEPS, GROWN_SWEEPS, PRUNED_SWEEPS = 3, 6, 2

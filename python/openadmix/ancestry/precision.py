@@ -5,6 +5,7 @@ import numpy as np
 from openadmix.arrays import Doubles, contrasts, spread
 from openadmix.compute.steps import Point
 
+# Enough to give a sum over SNPs to a few per cent.
 JUDGED_SNPS = 2000
 
 

@@ -16,7 +16,9 @@ from openadmix.io.sources import Source, open_genotypes
 if TYPE_CHECKING:
     from openadmix.ancestry.result import Fit
 
+# They give a correlation between two samples to about 0.006.
 MAX_SNPS = 30_000
+# As many as a figure can name, and the second as many as it can show.
 MAX_SAMPLES = 120
 MAX_POPULATIONS = 300
 

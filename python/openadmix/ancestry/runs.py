@@ -19,6 +19,7 @@ from openadmix.compute.checkpoint import Checkpoint, Record
 from openadmix.compute.engine import Engine
 from openadmix.compute.steps import Point, Sparsity, Terms
 
+# The mean similarity of their columns at which two runs are one mode.
 SAME_MODE = 0.97
 # A run that comes this near to the first run's Q, in root mean square, is climbing the same hill.
 SAME_OPTIMUM = 0.001

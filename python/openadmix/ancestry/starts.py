@@ -8,7 +8,9 @@ from openadmix.compute.engine import Engine
 from openadmix.compute.moments import Moments
 from openadmix.compute.steps import Method, Point, Quadratics, Terms
 
+# As in Ko et al. (2023).
 EM_STEPS = 5
+# A start need only be rough, since sweeps follow.
 ALTERNATIONS = 3
 # Least squares may put a frequency at 0 although it has carriers. Keep it at this share of the pooled one.
 FREQUENCY_FLOOR = 0.1

@@ -25,6 +25,7 @@ from openadmix.notebook import summary_html
 
 EIGEN_SUFFIXES = (".eigenvec", ".eigenval")
 PCA_SUFFIXES = (*EIGEN_SUFFIXES, ".loadings.tsv", ".pca.tsv", ".pca.json")
+# In simulations, axes from four samples or fewer threw projected ones far outside the figure.
 LEAST_REFERENCES = 10
 LEVELS = pl.col("^(super)?population$")
 

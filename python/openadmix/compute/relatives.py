@@ -10,6 +10,7 @@ from openadmix.io.genotypes import Genotypes
 
 # The least kinship of duplicates and of each degree: halfway, in ratio, to the next degree's expected value.
 DEGREES = tuple(2 ** -(degree + 1.5) for degree in range(4))
+# Enough to set the third degree several standard deviations from no relation.
 SCREENED_SNPS = 8192
 # A pair with few calls in common needs an excess of this many standard deviations too.
 EVIDENCE = 4.0

@@ -12,10 +12,12 @@ from openadmix.arrays import Doubles, Floats, Indices, floats, spread
 from openadmix.compute.engine import Engine
 from openadmix.compute.moments import Moments
 
+# Iterating on a few more than are wanted makes the last wanted one converge sooner.
 SPARE_COMPONENTS = 4
 MAX_ROUNDS = 8
 # Keeps SNPs with a handful of carriers from making components of their own.
 LEAST_VARIANCE = 0.05
+# The first view's sweep then takes a few milliseconds.
 FIRST_SNPS = 2048
 FIRST_SAMPLES = 2048
 # The squared correlation that the weakest wanted component should have with what endless SNPs would give.

@@ -13,6 +13,7 @@ from openadmix.errors import InputError
 from openadmix.io.chromosomes import of_sex, plain_names
 from openadmix.io.genotypes import Genotypes
 
+# An outbred sample has dozens of heterozygotes among so many calls, even at rare alleles.
 LEAST_CALLS = 1000
 PLINK_CODES = {"X": "23", "Y": "24", "XY": "25", "M": "26", "MT": "26"}
 

@@ -21,6 +21,7 @@ CHANGE_SD = 0.1
 LOWS, HIGHS = np.array([0.0, -5.0, 0.3]), np.array([0.08, 5.0, 1.0])
 # Each is a logistic curve of a number with a normal prior, of this mean and standard deviation.
 SHAPE_MEANS, SHAPE_SDS = np.array([-3.0, 0.0, 1.0]), np.array([1.5, 1.0, 1.5])
+# The search for the corners ends after so many steps, or at so small a gain of log posterior.
 EVALUATIONS, LEAST_GAIN = 200, 1e-3
 # The step of the difference that gives the slope by α.
 NUDGE = 1e-4

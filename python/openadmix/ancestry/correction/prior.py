@@ -11,6 +11,7 @@ from openadmix.compute.steps import Point
 
 # The prior has K²/2 numbers. It is taken from as many SNPs as give this many calls, within these limits.
 CALLS, LEAST_SNPS, MOST_SNPS = 10_000_000, 2_000, 30_000
+# The rounds end when the prior's variances change by less than this share.
 MAX_ROUNDS, SETTLED = 8, 0.01
 # In units of one sample's noise: an Fst of about 5e-6, and of about 1.
 LEAST_VARIANCE, MOST_VARIANCE = 1e-5, 50.0

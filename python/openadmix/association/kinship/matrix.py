@@ -16,6 +16,7 @@ from openadmix.compute.eigen import leading
 from openadmix.errors import InputError
 from openadmix.io.labels import as_labels
 
+# What writing a matrix with a few decimals can cause, as a share of its diagonal.
 ASYMMETRY = 1e-4
 LOW_RANK_GROUPS = 100
 # No pair can share more than one of them has. Noise may show a little more, but not this many times as much.

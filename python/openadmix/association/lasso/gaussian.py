@@ -19,6 +19,7 @@ from openadmix.errors import InputError
 
 Eta = Literal["estimate", "null"] | float
 
+# The values of η among which the first is sought, evenly spaced in log-odds.
 GRID = 13
 # In the log-odds of η. After a Newton step below SETTLED, what is left is about its square.
 LONGEST_STEP, SETTLED, NEGLIGIBLE = 0.5, 3e-3, 1e-5

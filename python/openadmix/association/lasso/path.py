@@ -24,6 +24,7 @@ FIRST_ROUND, LONGEST_ROUND = 6, 24
 LEAST_LASSO_SHARE = 0.001
 # The tolerance follows λ down to this share of the largest, below which it would be chasing rounding errors.
 FINEST = 0.1
+# Nor does it fall below this many times the rounding error of the floats in use.
 RESOLUTION = 80
 
 

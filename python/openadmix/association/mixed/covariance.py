@@ -16,9 +16,13 @@ from openadmix.association.mixed.banded import Banded
 from openadmix.association.mixed.families import Families
 from openadmix.compute.blas import Reals, precision, times
 
+# The limits that the R package ggmix has.
 LEAST_ETA, MOST_ETA = 0.01, 0.99
+# An eigenvalue above this is taken as a rounded 0.
 ROUNDING = -1e-3
+# Above this a kinship is reduced to a band, which costs less than its eigenvectors.
 SPECTRAL_SAMPLES = 2000
+# Of the polynomials in η: over its whole range, and within the last number of a known one in log-odds.
 WIDE_DEGREE, NARROW_DEGREE, NARROW = 31, 4, 0.05
 
 

@@ -33,6 +33,7 @@ RENEWALS, DAMPING = 5, 0.8
 LEAST_WEIGHT_LEFT = 0.75
 # Of one random effect in log-odds within a round, where weights are too small to be trusted with more.
 LONGEST_MOVE = 2.0
+# REML starts from a heritability near a quarter, which is usual.
 FIRST_RATIO = 0.3
 NEWTON_STEPS = 8
 # Variances above this share of their bound may have been held back by it, since each renewal of the weights moves it.

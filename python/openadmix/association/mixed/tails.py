@@ -13,6 +13,7 @@ from openadmix.association.mixed.saddlepoint import Cumulants
 # A normal trait passes each of these one time in a thousand: in standard errors of its skewness and its kurtosis, and
 # as the chance of its farthest value.
 SIGNIFICANT_MOMENT, OUTLIER_CHANCE = 3.3, 1e-3
+# The saddlepoint groups the samples by risk, so that it needs only counts of genotypes.
 STRATA = 12
 # Poisson counts up to this, and quantiles that stand for the residuals of a quantity.
 MOST_EVENTS, QUANTILES = 12, 24
