@@ -171,3 +171,14 @@ def test_the_slope_of_the_corners_objective():
     faces = corners._Faces(Coordinates(z, np.tile(0.0025 * centring, (80, 1, 1)).astype(np.float32)))
     x = rng.normal(size=faces.size)
     assert_allclose(faces.objective(x)[1], optimize.approx_fprime(x, lambda x: faces.objective(x)[0], 2e-3), atol=0.03)
+
+
+@pytest.mark.parametrize("references", [3, 5])
+def test_a_mislabelled_reference_is_named_and_misleads_no_one(references, capsys):
+    rng, p = np.random.default_rng(references), random_calls(0, 1, 4000, 2, fst=0.1)[2]
+    shares = np.r_[np.ones(references + 1), np.zeros(references - 1), rng.uniform(0.1, 0.9, 20)]
+    calls = rng.binomial(2, np.column_stack([shares, 1 - shares]) @ p.T)
+    fit = oa.fit(calls, supervised=["a"] * references + ["b"] * references + [None] * 20)
+    assert f"far better in 1 sample (sample{references + 1})" in capsys.readouterr().err
+    assert np.sqrt(np.mean((fit.q[-20:, 0] - shares[-20:]) ** 2)) < 0.04
+    assert fit.q[references, 1] > 0.999

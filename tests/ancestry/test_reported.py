@@ -149,6 +149,7 @@ def test_a_model_says_what_its_populations_stand_for_and_names_no_sample(cli):
     output = cli("project", "s.2.model", "new")
     assert re.search(r"pop1 is highest in P[09] \(\d+%\), P[09] \(\d+%\)\.\npop2 is highest in P1 \(\d+%\)\.", output)
     assert re.search(r"newcomer: pop1 0% \(0% to \d%\), pop2 100% \(9\d% to 100%\)", output)
+    assert "pop2 is rare in every" in oa.fit("a", 2, labels=["P0"] * 12 + [None] * 8).model.key()
     assert b"Ann" not in Path("s.2.model").read_bytes()
 
 

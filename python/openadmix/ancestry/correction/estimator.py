@@ -1,5 +1,6 @@
 """The corrected estimator: from the maximum-likelihood fit to proportions without its bias, and their errors."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from openadmix.ancestry.correction.blending import blended
 from openadmix.ancestry.correction.coordinates import Coordinates
 from openadmix.ancestry.correction.intervals import Errors
 from openadmix.ancestry.correction.prior import fitted_prior
+from openadmix.ancestry.correction.strays import likelier_labels
 from openadmix.ancestry.starts import on_simplex
 from openadmix.ancestry.views import View
 from openadmix.arrays import Doubles, Flags, Floats, Indices, floats
@@ -55,6 +57,22 @@ class Correction(NamedTuple):
 def corrected(view: View, ml: Point) -> Correction:
     """The rows in `view.terms.fixed_q` are known, and keep their values."""
     runtime.status(f"K = {ml.q.shape[1]}: correcting the proportions")
+    known = np.broadcast_to(view.terms.fixed_q, len(ml.q))
+    if not known.any():
+        return _rounds(view, ml)
+    relabelled = likelier_labels(Coordinates.of(view, ml.q, fitted_prior(view, ml))[0], ml.q, known)
+    if not (strays := (relabelled != ml.q).any(axis=1)).any():
+        return _rounds(view, ml)
+    runtime.note(
+        f"The genotypes fit another label far better in {view.engine.genotypes.name_samples(strays)}. Such a sample "
+        "keeps its label in the results, but is not used as a reference for the others. Check its label."
+    )
+    found = _rounds(replace(view, terms=replace(view.terms, fixed_q=known & ~strays)), Point(relabelled, ml.p))
+    found.q[strays], found.errors.centres[strays], found.errors.se[strays] = ml.q[strays], ml.q[strays], 0
+    return found
+
+
+def _rounds(view: View, ml: Point) -> Correction:
     q = ml.q
     for _ in range(MAX_ROUNDS):
         correction = _round(view, ml, q)
